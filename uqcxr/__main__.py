@@ -1,0 +1,3 @@
+from uqcxr.cli import main
+
+main()

@@ -1,0 +1,25 @@
+"""The `uqcxr` command. Each command imports what it needs when it runs, so help is instant."""
+
+import typer
+
+from uqcxr.cli.console import complain
+from uqcxr.errors import UqcxrError
+
+app = typer.Typer(
+    help="A second reader for chest X-rays. Research software, not a medical device.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except UqcxrError as error:
+        complain(str(error))
+        raise SystemExit(2) from None
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        raise SystemExit(1) from None

@@ -1,0 +1,43 @@
+"""What the commands share: the bundle option, messages and progress."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+BundleOption = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="DIR", envvar="UQCXR_BUNDLE", help="The model; by default the one shipped."
+    ),
+]
+
+
+def tell(message: str) -> None:
+    """Write to stderr, which leaves stdout for results."""
+    typer.echo(message, err=True)
+
+
+def complain(message: str) -> None:
+    tell(f"uqcxr: {message}")
+
+
+def progress_bar() -> "Progress":
+    """Return progress bars on stderr, with the count and the time left."""
+    from rich import progress
+    from rich.console import Console
+
+    return progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True, markup=False, highlight=False, soft_wrap=True),
+        refresh_per_second=2,
+        speed_estimate_period=120,
+        redirect_stdout=False,
+        transient=True,
+    )

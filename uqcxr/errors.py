@@ -1,0 +1,21 @@
+"""Errors that a user can act on. Only the command line and the pages catch them."""
+
+
+class UqcxrError(Exception):
+    """Base of every error whose message is written for the user."""
+
+
+class FilmError(UqcxrError):
+    """A file could not be read as one image."""
+
+
+class TableError(UqcxrError):
+    """A table of labels, predictions or prevalences is unreadable or ambiguous."""
+
+
+class BundleError(UqcxrError):
+    """A bundle is missing, damaged, too new or not yet calibrated."""
+
+
+class TrainingError(UqcxrError):
+    """A recipe or its data cannot be trained on."""

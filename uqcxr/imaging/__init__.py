@@ -1,0 +1,1 @@
+"""Decoding films and preparing them for the members."""

@@ -1,0 +1,39 @@
+"""A decoded film, and what its file says of the patient and the study."""
+
+from dataclasses import dataclass, field
+from datetime import date
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, kw_only=True)
+class FilmDetails:
+    """Each is None where the file does not say. Identities stay out of `repr`, and so of logs."""
+
+    patient_name: str | None = field(default=None, repr=False)
+    patient_id: str | None = field(default=None, repr=False)
+    accession: str | None = field(default=None, repr=False)
+    age_years: float | None = None
+    sex: str | None = None
+    study_date: date | None = None
+    view: str | None = None
+    modality: str | None = None
+    body_part: str | None = None
+    study_uid: str | None = None
+    instance_uid: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Film:
+    """One image as a radiologist would see it, at its full size and depth."""
+
+    name: str
+    sha256: str
+    """Of the file's bytes."""
+    pixels: NDArray[np.float32]
+    """(height, width), from 0 for black to 1 for white, in the file's default window."""
+    is_dicom: bool = False
+    colourfulness: float = 0.0
+    """Mean spread between the colour channels, from 0 for a grey image to 1."""
+    details: FilmDetails = FilmDetails()

@@ -1,0 +1,117 @@
+"""From a film's pixels to a member's input, the same in training and serving."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field
+
+# A line belongs to a border when its pixels span less than this share of the film's range.
+_BORDER_TOLERANCE = 0.04
+# Borders are sought on a grid of about this many points a side, whatever the resolution.
+_BORDER_SAMPLES = 256
+
+_Depth = TypeVar("_Depth", np.uint8, np.float32)
+
+
+class Preprocessing(BaseModel):
+    """Settings that travel with a member's weights."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    size: int = Field(default=160, ge=32, le=2048)
+    trim_borders: bool = True
+    working_size: int | None = Field(default=320, ge=32, le=2048)
+    """Side of the square on which contrast is adjusted; None keeps the film's own size."""
+    stretch_contrast: bool = True
+    clahe_clip: float | None = Field(default=2.0, gt=0)
+    clahe_tiles: int = Field(default=8, ge=1)
+    fit: Literal["stretch", "crop"] = "stretch"
+    """Stretch the film to a square, or keep its shape and take the central square."""
+    crop_fraction: float = Field(default=1.0, gt=0, le=1)
+    mean: tuple[float, ...] = (0.449,)
+    """One value an input channel, on a scale of 0 to 1."""
+    std: tuple[float, ...] = (0.226,)
+
+
+@dataclass(frozen=True)
+class Region:
+    """A rectangle in fractions of the film's width and height."""
+
+    left: float = 0.0
+    top: float = 0.0
+    width: float = 1.0
+    height: float = 1.0
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """What a member sees, and where on the film that is."""
+
+    pixels: NDArray[np.uint8]
+    region: Region
+
+
+def prepare(pixels: NDArray[np.float32], settings: Preprocessing) -> Prepared:
+    """Reduce a film, (height, width) from 0 for black to 1 for white, to a member's square."""
+    film_height, film_width = pixels.shape
+    top, left = 0, 0
+    if settings.trim_borders:
+        top, bottom, left, right = _inside_borders(pixels)
+        pixels = pixels[top:bottom, left:right]
+    height, width = pixels.shape
+
+    if settings.working_size is not None:
+        pixels = resize(pixels, settings.working_size, settings.working_size)
+    if settings.stretch_contrast:
+        # Percentiles, so that a white caption or a metal implant does not set the range.
+        low, high = np.percentile(pixels[::2, ::2], [0.5, 99.0])
+        pixels = (pixels - np.float32(low)) / np.float32(max(high - low, 1e-6))
+    grey = np.rint(np.clip(pixels, 0, 1) * 255).astype(np.uint8)
+    if settings.clahe_clip is not None:
+        tiles = (settings.clahe_tiles, settings.clahe_tiles)
+        grey = np.asarray(cv2.createCLAHE(settings.clahe_clip, tiles).apply(grey), np.uint8)
+
+    kept_width = kept_height = settings.crop_fraction
+    if settings.fit == "crop":
+        kept_width *= min(height, width) / width
+        kept_height *= min(height, width) / height
+    full_width, full_height = round(settings.size / kept_width), round(settings.size / kept_height)
+    x, y = round((full_width - settings.size) / 2), round((full_height - settings.size) / 2)
+    square = resize(grey, full_width, full_height)[y : y + settings.size, x : x + settings.size]
+    region = Region(
+        left=(left + width * x / full_width) / film_width,
+        top=(top + height * y / full_height) / film_height,
+        width=width * settings.size / full_width / film_width,
+        height=height * settings.size / full_height / film_height,
+    )
+    return Prepared(np.ascontiguousarray(square), region)
+
+
+def resize(pixels: NDArray[_Depth], width: int, height: int) -> NDArray[_Depth]:
+    """Resize by area when reducing, which does not alias, and bicubically when enlarging."""
+    reducing = width * height <= pixels.size
+    method = cv2.INTER_AREA if reducing else cv2.INTER_CUBIC
+    return np.asarray(cv2.resize(pixels, (width, height), interpolation=method), pixels.dtype)
+
+
+def _inside_borders(pixels: NDArray[np.float32]) -> tuple[int, int, int, int]:
+    """Return (top, bottom, left, right) after peeling off flat rows and columns."""
+    top, left = 0, 0
+    bottom, right = pixels.shape
+    step = max(1, min(pixels.shape) // _BORDER_SAMPLES)
+    tolerance = _BORDER_TOLERANCE * np.ptp(pixels[::step, ::step])
+    # Each pass peels one frame: a white mount may hold a black letterbox.
+    for _ in range(4):
+        inner = pixels[top:bottom, left:right]
+        rows = np.flatnonzero(np.ptp(inner[:, ::step], axis=1) > tolerance)
+        columns = np.flatnonzero(np.ptp(inner[::step, :], axis=0) > tolerance)
+        if min(len(rows), len(columns)) < 16:
+            break
+        if (rows[-1] - rows[0] + 1, columns[-1] - columns[0] + 1) == inner.shape:
+            break
+        top, bottom = top + int(rows[0]), top + int(rows[-1]) + 1
+        left, right = left + int(columns[0]), left + int(columns[-1]) + 1
+    return top, bottom, left, right

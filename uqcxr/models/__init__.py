@@ -1,0 +1,1 @@
+"""The members: their definition, storage and execution."""

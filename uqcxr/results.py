@@ -1,0 +1,105 @@
+"""What the product says of one film."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from uqcxr.heatmaps import Heatmaps
+from uqcxr.imaging.film import Film
+
+NOT_A_DEVICE = "Research software, not a medical device."
+
+Call = Literal["negative", "uncertain", "positive"]
+CALL_WORDS: dict[Call, str] = {
+    "negative": "unlikely",
+    "uncertain": "not excluded",
+    "positive": "suspected",
+}
+FlagKind = Literal["urgent", "disagreement", "unfamiliar", "age_mismatch", "child"]
+Refusal = Literal["not_a_radiograph", "not_a_chest", "lateral", "orientation"]
+
+
+class _Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class FindingResult(_Frozen):
+    """One finding on one film. Entropies are in nats, at most ln 2."""
+
+    probability: float
+    low: float
+    """The lowest member's probability. With `high`, a spread and not a confidence interval."""
+    high: float
+    members: tuple[float, ...]
+    """The calibrated probability from each member that learned the finding."""
+    call: Call
+    total: float
+    aleatoric: float
+    epistemic: float
+    peak: tuple[float, float] | None
+    """The consensus map's maximum, in fractions of the film's width and height."""
+    negative_below: float | None
+    """None where too few validation patients had the finding for it ever to be called negative."""
+    positive_above: float | None
+    """None where too few validation patients lacked it for it ever to be called positive."""
+    present_share: float | None
+    """Of validation films with this call for this finding, the share that had the finding."""
+    disagreement_rank: float | None
+    """The share of validation films of similar probability on which members disagreed less."""
+
+
+class Age(_Frozen):
+    """The age that the film suggests, in years, with its calibrated 95% interval."""
+
+    mean: float
+    low: float
+    high: float
+
+
+class Flag(_Frozen):
+    """One reason why a reader should look at the film."""
+
+    kind: FlagKind
+    text: str
+    finding: str | None = None
+
+
+class Analysis(_Frozen):
+    """The whole answer for one input. Without `film` and `heatmaps`, it is plain JSON."""
+
+    model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True)
+
+    file: str
+    status: Literal["ok", "refused", "error"]
+    reason: str | None = None
+    """Why it was refused or could not be read."""
+    refusal: Refusal | None = None
+    """The gate's objection, also where `force` overrode it."""
+    notices: tuple[str, ...] = ()
+    """What the reader must know of how the film was read, such as that it was turned upright."""
+    reasons: tuple[Flag, ...] = ()
+    """Why triage flagged it, most pressing first; empty if it did not."""
+    priority: float = 0.0
+    """Orders flagged films, highest first, from 0 to 1; 0 for a film that is not flagged."""
+    findings: dict[str, FindingResult | None] = {}
+    """All 14 when the status is ok; None for one that no member learned."""
+    age: Age | None = None
+    sha256: str | None = None
+    bundle: str
+    """The id of the bundle that answered."""
+    quarter_turns: int = 0
+    """Anticlockwise turns that set the film upright; peaks and heatmaps are of the turned film."""
+    inverted: bool = False
+    """Whether black and white were swapped before the film was read."""
+    film: Film | None = Field(default=None, exclude=True, repr=False)
+    """The film as it was read, after any turn or inversion; None if it could not be read."""
+    heatmaps: Heatmaps | None = Field(default=None, exclude=True, repr=False)
+
+    @property
+    def flags(self) -> list[str]:
+        """The reasons for the flag, in plain words."""
+        return [reason.text for reason in self.reasons]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the object that `uqcxr predict --json` prints."""
+        return self.model_dump(mode="json") | {"flags": self.flags}

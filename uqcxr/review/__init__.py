@@ -1,0 +1,1 @@
+"""The worklist, its verdicts and its exports."""

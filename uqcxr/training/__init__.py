@@ -1,0 +1,1 @@
+"""Training members and fitting a bundle."""

@@ -1,0 +1,1 @@
+"""Calibration and uncertainty: arrays in, arrays out, ordered (member, film, finding)."""
