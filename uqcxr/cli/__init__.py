@@ -2,6 +2,7 @@
 
 import typer
 
+from uqcxr.cli import train
 from uqcxr.cli.console import complain
 from uqcxr.errors import UqcxrError
 
@@ -12,6 +13,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.callback()(lambda: None)
+app.command()(train.train)
 
 
 def main() -> None:

@@ -34,7 +34,7 @@ class Objective(nn.Module):
         optimiser = torch.optim.LBFGS([bias, offset], max_iter=60, line_search_fn="strong_wolfe")
 
         def loss() -> Tensor:
-            return (self.finding_loss(bias + shifted * offset, labels) * rates).mean()
+            return (self.finding_loss(bias + shifted * offset, labels) * rates.float()).mean()
 
         scale = loss().item()
 

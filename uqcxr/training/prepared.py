@@ -29,13 +29,18 @@ class PreparedFilms:
     table: pd.DataFrame
     squares: NDArray[np.uint8]
     """(film, size, size), mapped from disk."""
-    coarse: NDArray[np.bool_]
-    """Whether the film had fewer pixels than the square."""
+    sides: NDArray[np.int32]
+    """The pixels on each film's shorter side."""
     boxes: NDArray[np.float32]
     """(film, finding, 4): left, top, right, bottom in fractions of the square, or NaN."""
 
     def rows(self, split: str) -> NDArray[np.intp]:
         return np.flatnonzero(self.table["split"] == split)
+
+    @property
+    def coarse(self) -> NDArray[np.bool_]:
+        """Whether each film had fewer pixels than the square."""
+        return np.asarray(self.sides < self.squares.shape[1])
 
     @property
     def labels(self) -> NDArray[np.float32]:
@@ -58,7 +63,7 @@ def prepare_dataset(
     return PreparedFilms(
         table=dataset.films.reset_index(drop=True),
         squares=records["square"],
-        coarse=np.array(records["side"]) < settings.size,
+        sides=np.array(records["side"]),
         boxes=_boxes_on_squares(dataset, records["region"]),
     )
 

@@ -1,0 +1,55 @@
+"""`uqcxr train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from uqcxr.cli.console import progress_bar, tell
+from uqcxr.errors import TrainingError
+
+
+def train(
+    recipe: Annotated[Path, typer.Argument(help="A TOML file, or a shipped one: ours, paper.")],
+    data: Annotated[Path, typer.Option(metavar="FOLDER", help="Films and their labels.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="The run's folder. [default: runs/RECIPE]")
+    ] = None,
+    member: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Train only this one; may be repeated.")
+    ] = None,
+    patients: Annotated[
+        int | None, typer.Option(min=3, help="Try the recipe on this many patients.")
+    ] = None,
+) -> None:
+    """Train a recipe's members. The same command resumes a run that was stopped."""
+    from uqcxr.bundle import MANIFEST, Bundle
+    from uqcxr.dataset import read_dataset
+    from uqcxr.training.pooling import pool_members
+    from uqcxr.training.recipe import read_recipe
+    from uqcxr.training.run import processes, train_members
+    from uqcxr.training.splits import assign_splits, sample_patients
+
+    plan = read_recipe(recipe)
+    by_name = {each.name: each for each in plan.members}
+    if unknown := set(member or ()) - by_name.keys():
+        raise TrainingError(f"The recipe has no {min(unknown)}. It has: {', '.join(by_name)}.")
+    dataset = assign_splits(read_dataset(data), plan.splitting)
+    if patients:
+        dataset = sample_patients(dataset, patients, plan.splitting.seed)
+    folder = out or Path("runs") / recipe.stem
+    progress = progress_bar()
+    progress.console.quiet = not processes().is_main_process
+    with progress:
+        finished = train_members([by_name[n] for n in member or by_name], dataset, folder, progress)
+    if not processes().is_main_process:
+        return
+    if len(finished) < len(by_name):
+        tell(f"Each finished member is a bundle in {folder / 'members'}.")
+        return
+    members, ensemble = [Bundle(path) for path in finished], folder / "bundle"
+    specs = tuple(bundle.members[0] for bundle in members)
+    # A rerun must not undo the calibration of a bundle that is already whole.
+    if not (ensemble / MANIFEST).exists() or Bundle(ensemble).members != specs:
+        pool_members(members, ensemble)
+    tell(f"Trained. Next: uqcxr calibrate --bundle {ensemble} --data {data}")

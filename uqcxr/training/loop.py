@@ -1,0 +1,193 @@
+"""Training one member, such that a killed run goes on exactly where it was saved."""
+
+import copy
+import os
+import time
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from rich.progress import Progress
+from torch import Tensor
+from torch.optim.lr_scheduler import ReduceLROnPlateau
+
+from uqcxr.errors import TrainingError
+from uqcxr.evaluation.metrics import auroc
+from uqcxr.findings import FINDINGS
+from uqcxr.models.member import AGE_MEAN, Member
+from uqcxr.models.spec import AGE_CENTRE, AGE_SCALE
+from uqcxr.paths import replacing
+from uqcxr.training.objective import Objective
+from uqcxr.training.optimisation import frozen_layers, make_optimiser, make_schedule
+from uqcxr.training.prepared import PreparedFilms
+from uqcxr.training.recipe import MemberRecipe
+from uqcxr.training.sampling import Batches, Share
+
+SECONDS_BETWEEN_SAVES = 60.0
+
+
+@dataclass
+class Standing:
+    """How far a member's training has come."""
+
+    step: int = 0
+    stopped: bool = False
+    history: list[dict[str, float | None]] = field(default_factory=list)
+    best_weights: dict[str, Tensor] | None = None
+
+
+class Trainer:
+    """One member's training, in each of the processes that share it."""
+
+    def __init__(
+        self, recipe: MemberRecipe, films: PreparedFilms, accelerator: Accelerator, checkpoint: Path
+    ) -> None:
+        self.settings, self.seed = recipe.training, recipe.seed
+        self.films, self.accelerator, self.checkpoint = films, accelerator, checkpoint
+        share = Share(accelerator.process_index, accelerator.num_processes)
+        self.batches = Batches(films, self.settings, recipe.seed, share)
+
+        torch.manual_seed(recipe.seed)
+        fresh = not checkpoint.exists()
+        self.member = _new_member(recipe, pretrained=fresh and self.settings.pretrained)
+        self.frozen = frozen_layers(self.member, self.settings.frozen)
+        for layer in self.frozen:
+            layer.requires_grad_(False)
+        self.objective = Objective(self.member, self.settings)
+        if fresh:
+            rows = self.batches.rows
+            arrays = (self.batches.labels[rows], films.coarse[rows], self.batches.rates)
+            self.objective.start_from_prior(*map(torch.from_numpy, arrays))
+        self.objective.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        optimiser = make_optimiser(self.member, self.settings)
+        self.schedule = make_schedule(optimiser, self.settings, self.batches.steps)
+        self.shared_objective, self.optimiser = accelerator.prepare(self.objective, optimiser)
+
+        self.standing = Standing()
+        if not fresh:
+            saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
+            self.standing = Standing(**saved["standing"])
+            for name, part in self._stateful().items():
+                if name in saved:
+                    part.load_state_dict(saved[name])
+
+    def run(self, progress: Progress) -> Member:
+        """Train to the end of the recipe, and return the member."""
+        standing, steps = self.standing, self.batches.steps
+        task = progress.add_task(self.member.spec.name, total=steps, completed=standing.step)
+        on_gpu = self.accelerator.device.type == "cuda"
+        loader = torch.utils.data.DataLoader(
+            self.batches,
+            batch_size=None,
+            sampler=range(steps if standing.stopped else standing.step, steps),
+            num_workers=min(os.cpu_count() or 1, 8) if on_gpu else 0,
+            pin_memory=on_gpu,
+        )
+        self._enter_training_mode()
+        saved_at = time.monotonic()
+        for batch in loader:
+            self._step(batch)
+            progress.advance(task)
+            if standing.step % self.batches.steps_per_epoch == 0 or standing.step == steps:
+                self._end_epoch(progress)
+            if standing.stopped or time.monotonic() - saved_at > SECONDS_BETWEEN_SAVES:
+                self._save()
+                saved_at = time.monotonic()
+            if standing.stopped:
+                break
+        progress.remove_task(task)
+        if standing.best_weights is not None:
+            self.member.load_state_dict(standing.best_weights)
+        return self.member.eval()
+
+    def _step(self, batch: dict[str, Tensor]) -> None:
+        # Dropout too depends on the seed and the step alone.
+        position = (self.seed, self.standing.step, self.accelerator.process_index)
+        torch.manual_seed(int(np.random.SeedSequence(position).generate_state(1)[0]))
+        device = self.accelerator.device
+        loss = self.shared_objective({name: part.to(device) for name, part in batch.items()})
+        self.accelerator.backward(loss)
+        self.optimiser.step()
+        self.optimiser.zero_grad()
+        if not isinstance(self.schedule, ReduceLROnPlateau):
+            self.schedule.step()
+        self.standing.step += 1
+
+    def _end_epoch(self, progress: Progress) -> None:
+        standing = self.standing
+        standing.stopped = standing.step == self.batches.steps
+        plateau = self.schedule if isinstance(self.schedule, ReduceLROnPlateau) else None
+        if not (plateau or standing.stopped):
+            return  # A fixed schedule decides nothing on val.
+        figures = self._validate()
+        standing.history.append(figures)
+        shown = ", ".join(f"{k} {v:.4g}" for k, v in figures.items() if v is not None)
+        progress.print(f"{self.member.spec.name}: {shown}")
+        if plateau:
+            plateau.step(figures["val_loss"])
+            best = int(np.argmin([float(epoch["val_loss"] or 0) for epoch in standing.history]))
+            since_best = len(standing.history) - 1 - best
+            if since_best == 0:
+                standing.best_weights = copy.deepcopy(self.member.state_dict())
+            standing.stopped |= since_best >= self.settings.patience
+
+    @torch.no_grad()
+    def _validate(self) -> dict[str, Any]:
+        rows, device = self.films.rows("val"), self.accelerator.device
+        self.objective.eval()
+        parts = []
+        for chunk in np.array_split(rows, -(-len(rows) // 16)):
+            squares = torch.from_numpy(self.films.squares[chunk][:, None]).to(device)
+            with self.accelerator.autocast():
+                parts.append(self.member(squares.float()).float())
+        self._enter_training_mode()
+        # Averaged over processes, whose batch statistics differ, so that all decide alike.
+        outputs = self.accelerator.reduce(torch.cat(parts), "mean").cpu()
+        if not outputs.isfinite().all():
+            raise TrainingError(f"{self.member.spec.name} diverged. Lower its learning_rate.")
+        table, labels = self.films.table.iloc[rows], self.batches.labels[rows]
+        weights, logits = table["weight"].to_numpy(float), outputs[:, : len(FINDINGS)]
+        losses = self.objective.finding_loss(logits, torch.from_numpy(labels)).numpy()
+        ages = AGE_CENTRE + AGE_SCALE * outputs[:, AGE_MEAN].numpy()
+        return {
+            "epoch": round(self.standing.step / self.batches.steps_per_epoch, 2),
+            "val_loss": float(np.average(losses, weights=weights)),
+            "val_auroc": _known_mean(auroc(labels, logits.numpy(), weights)),
+            "val_age_error": _known_mean(np.abs(ages - table["age"].to_numpy(float))),
+        }
+
+    def _enter_training_mode(self) -> None:
+        self.objective.train()
+        for layer in self.frozen:
+            layer.eval()
+
+    def _stateful(self) -> dict[str, Any]:
+        parts = {
+            "objective": self.objective,
+            "optimiser": self.optimiser,
+            "schedule": self.schedule,
+            "scaler": self.accelerator.scaler,
+        }
+        return {name: part for name, part in parts.items() if part is not None}
+
+    def _save(self) -> None:
+        if self.accelerator.is_main_process:
+            state = {name: part.state_dict() for name, part in self._stateful().items()}
+            # Through a Python stream, a full disk is an OSError that says so.
+            with replacing(self.checkpoint) as temporary, temporary.open("wb") as stream:
+                torch.save(state | {"standing": asdict(self.standing)}, stream)
+
+
+def _new_member(recipe: MemberRecipe, *, pretrained: bool) -> Member:
+    try:
+        return Member(recipe.spec, pretrained=pretrained)
+    except (RuntimeError, OSError) as error:
+        raise TrainingError(f"Cannot start {recipe.name} from {recipe.backbone}: {error}") from error
+
+
+def _known_mean(values: np.typing.NDArray[np.float64]) -> float | None:
+    known = values[np.isfinite(values)]
+    return float(known.mean()) if len(known) else None
