@@ -19,3 +19,7 @@ class BundleError(UqcxrError):
 
 class TrainingError(UqcxrError):
     """A recipe or its data cannot be trained on."""
+
+
+class CalibrationError(UqcxrError):
+    """A bundle cannot be calibrated on these films, or written where it was asked to be."""

@@ -1,0 +1,142 @@
+"""Calls with target error rates: two class-conditional conformal thresholds for each finding."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uqcxr.findings import FINDINGS, display_name
+from uqcxr.uncertainty.sample import Sample, effective_size
+from uqcxr.uncertainty.stored import Array, Floats, Stored
+
+NEGATIVE, UNCERTAIN, POSITIVE = -1, 0, 1
+LEAST_POSITIVE = 0.10
+_LEAST_PATIENTS_FOR_A_SHARE = 10
+_ROUNDING = 1e-9
+
+
+class Calls(Stored):
+    """Arrays are (finding,). A threshold is NaN where too few patients support it."""
+
+    negative_below: Array
+    positive_above: Array
+    patients_with: tuple[int, ...]
+    patients_without: tuple[int, ...]
+    needed_with: int
+    """The fewest patients with a finding, if equally weighted, that allow negative calls."""
+    needed_without: int
+    present_shares: Array
+    """(call, finding): of films called negative, uncertain and positive, the share that had it."""
+
+    def make(self, probability: Floats) -> NDArray[np.int8]:
+        """Return NEGATIVE, UNCERTAIN or POSITIVE for each probability, (film, finding)."""
+        return _make_calls(probability, self.negative_below, self.positive_above)
+
+    def why_never(self, finding: str) -> str | None:
+        """Say why a finding is never called unlikely, or never suspected; None if it can be both."""
+        index = FINDINGS.index(finding)
+        limits = (
+            (self.negative_below, "unlikely", "with", self.patients_with, self.needed_with),
+            (
+                self.positive_above,
+                "suspected",
+                "without",
+                self.patients_without,
+                self.needed_without,
+            ),
+        )
+        sentences = [
+            f"{display_name(finding)} is never called {word}: calibration had {counts[index]} "
+            f"patient{'' if counts[index] == 1 else 's'} {having} it"
+            f"{', who count for fewer once weighted' if counts[index] >= needed else ''}, "
+            f"and the target error rate needs {needed}."
+            for thresholds, word, having, counts, needed in limits
+            if np.isnan(thresholds[index])
+        ]
+        return " ".join(sentences) or None
+
+
+def upper_threshold(
+    scores: Floats, weights: Floats, patients: NDArray[np.intp], rate: float
+) -> float:
+    """Return the score that a new patient's film exceeds at most at this rate; NaN if too few.
+
+    A patient counts once, with the mean weight of their films, which share it. The new patient
+    is taken to score highest and to be of typical weight. With one equally weighted film a
+    patient, this is the usual split conformal quantile.
+    """
+    _, patient, films = np.unique(patients, return_inverse=True, return_counts=True)
+    mass = weights / films[patient]
+    count = effective_size(np.bincount(patient, mass).astype(np.float64))
+    allowed = rate * (count + 1) - 1 + _ROUNDING
+    if allowed < 0:
+        return math.nan
+    order = np.argsort(-scores)
+    above = (np.cumsum(mass[order]) - mass[order]) * count / mass.sum()
+    return float(scores[order][above <= allowed][-1])
+
+
+def fit_calls(
+    probability: Floats,
+    sample: Sample,
+    prevalences: Floats,
+    *,
+    miss_rate: float,
+    false_alarm_rate: float,
+) -> Calls:
+    """Fit the thresholds, and how often each call is right at these prevalences, (finding,)."""
+    labels = np.where(np.isnan(probability), np.nan, sample.labels)
+    present, absent = (labels == 1).T, (labels == 0).T
+
+    def thresholds(scores: Floats, classes: NDArray[np.bool_], rate: float) -> Floats:
+        return np.array(
+            [
+                upper_threshold(column[rows], sample.weights[rows], sample.patients[rows], rate)
+                for column, rows in zip(scores.T, classes, strict=True)
+            ]
+        )
+
+    low = -thresholds(-probability, present, miss_rate)
+    high = np.maximum(thresholds(probability, absent, false_alarm_rate), LEAST_POSITIVE)
+    # Between thresholds that cross, a film is typical of neither class: that is uncertain too.
+    low, high = np.where(low > high, (high, low), (low, high))
+    return Calls(
+        negative_below=low,
+        positive_above=high,
+        patients_with=tuple(len(set(sample.patients[rows])) for rows in present),
+        patients_without=tuple(len(set(sample.patients[rows])) for rows in absent),
+        needed_with=math.ceil(1 / miss_rate - 1 - _ROUNDING),
+        needed_without=math.ceil(1 / false_alarm_rate - 1 - _ROUNDING),
+        present_shares=_present_shares(
+            _make_calls(probability, low, high),
+            Sample(labels, sample.weights, sample.patients),
+            prevalences,
+        ),
+    )
+
+
+def _make_calls(probability: Floats, low: Floats, high: Floats) -> NDArray[np.int8]:
+    return (probability > high).astype(np.int8) - (probability < low).astype(np.int8)
+
+
+def _present_shares(calls: NDArray[np.int8], sample: Sample, prevalences: Floats) -> Floats:
+    shares = np.full((3, len(prevalences)), np.nan)
+    seen = sample.prevalences
+    for (row, finding), _ in np.ndenumerate(shares):
+        labels = sample.labels[:, finding]
+        called = (calls[:, finding] == row + NEGATIVE) & ~np.isnan(labels)
+        if (
+            0 < seen[finding] < 1
+            and len(set(sample.patients[called])) >= _LEAST_PATIENTS_FOR_A_SHARE
+        ):
+            present = (
+                sample.weights @ (called & (labels == 1)) * prevalences[finding] / seen[finding]
+            )
+            absent = (
+                sample.weights
+                @ (called & (labels == 0))
+                * (1 - prevalences[finding])
+                / (1 - seen[finding])
+            )
+            shares[row, finding] = present / (present + absent)
+    return shares.round(6)
