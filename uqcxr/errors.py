@@ -23,3 +23,15 @@ class TrainingError(UqcxrError):
 
 class CalibrationError(UqcxrError):
     """A bundle cannot be calibrated on these films, or written where it was asked to be."""
+
+
+class StoreError(UqcxrError):
+    """The worklist's database cannot be opened, read or written."""
+
+
+class MissingError(UqcxrError):
+    """The worklist lacks the case or verdict that was asked for, so trying again cannot help."""
+
+
+class ExportError(UqcxrError):
+    """A case cannot be written in the form that was asked for."""

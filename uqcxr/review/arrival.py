@@ -1,0 +1,87 @@
+"""What is kept of an analysed film, and which queue it enters."""
+
+import io
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from uqcxr.imaging.film import Film, FilmDetails
+from uqcxr.imaging.preprocessing import resize
+from uqcxr.results import Analysis
+from uqcxr.review import identity
+from uqcxr.review.cases import Queue
+
+AUDIT_RATE = 0.05
+THUMBNAIL_SIDE = 96
+SHOWN_DETAILS = (
+    "patient_name",
+    "patient_id",
+    "accession",
+    "age_years",
+    "sex",
+    "study_date",
+    "view",
+)
+
+# A flagged film has its priority, from 0 to 1, and so comes before all of these.
+URGENCY: dict[Queue, float] = {"manual": -1.0, "audit": -2.0, "unflagged": -3.0, "joined": -4.0}
+
+
+def case_row(
+    analysis: Analysis, received_at: datetime, expected_flag_rate: float | None
+) -> dict[str, Any]:
+    """Return the film's row in the table of cases."""
+    details = analysis.film.details if analysis.film else FilmDetails()
+    fingerprint = identity.fingerprint(analysis)
+    queue = queue_of(analysis, fingerprint)
+    searched = (details.patient_name, details.patient_id, details.accession, analysis.file)
+    return {
+        "fingerprint": fingerprint,
+        "sha256": analysis.sha256,
+        "file": analysis.file,
+        "is_dicom": bool(analysis.film and analysis.film.is_dicom),
+        "received_at": received_at,
+        "bundle": analysis.bundle,
+        "expected_flag_rate": expected_flag_rate,
+        "status": analysis.status,
+        "is_lateral": analysis.status == "refused" and analysis.refusal == "lateral",
+        "queue": queue,
+        "urgency": URGENCY.get(queue, analysis.priority),
+        "is_signed": False,
+        **{name: getattr(details, name) for name in SHOWN_DETAILS},
+        "patient_key": identity.patient_key(details),
+        "study_key": identity.study_key(details),
+        "tags": "".join(map(tag, sorted(_tags(analysis, queue)))),
+        "search_text": identity.folded(" ".join(filter(None, searched))),
+    }
+
+
+def queue_of(analysis: Analysis, fingerprint: str) -> Queue:
+    if analysis.status != "ok":
+        return "manual"
+    if analysis.reasons:
+        return "flagged"
+    # The hash is the lot: it is independent of what the film shows, and cannot be drawn twice.
+    return "audit" if int(fingerprint[:8], 16) < AUDIT_RATE * 16**8 else "unflagged"
+
+
+def tag(name: str) -> str:
+    """Return a finding, a kind of flag or a queue as it is searched for among a case's tags."""
+    return f"<{name}>"
+
+
+def thumbnail(film: Film) -> bytes:
+    scale = THUMBNAIL_SIDE / max(film.pixels.shape)
+    height, width = (max(1, round(side * scale)) for side in film.pixels.shape)
+    grey = np.clip(resize(film.pixels, width, height), 0, 1) * 255
+    encoded = io.BytesIO()
+    Image.fromarray(grey.astype(np.uint8)).save(encoded, "JPEG", quality=80)
+    return encoded.getvalue()
+
+
+def _tags(analysis: Analysis, queue: Queue) -> set[str]:
+    suspected = (name for name, it in analysis.findings.items() if it and it.call == "positive")
+    named = (flag.finding for flag in analysis.reasons if flag.finding)
+    return {queue, *suspected, *named, *(flag.kind for flag in analysis.reasons)}

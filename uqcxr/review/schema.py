@@ -1,0 +1,117 @@
+"""The worklist's tables. Every change here needs a migration, which a test checks."""
+
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+
+def storable(text: str) -> str:
+    """Replace what a file name or a DICOM tag may hold and a database may not."""
+    return text.encode(errors="replace").decode().replace("\0", " ")
+
+
+class _Text(sa.TypeDecorator[str]):
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return value and storable(value)
+
+
+class _Moment(sa.TypeDecorator[datetime]):
+    """UTC without a zone in the database, since SQLite has none, and with one in Python."""
+
+    impl = sa.DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+metadata = sa.MetaData(
+    naming_convention={
+        "ix": "ix_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "pk": "pk_%(table_name)s",
+    }
+)
+
+
+def _case_id(*, primary_key: bool) -> sa.Column[int]:
+    owner = sa.ForeignKey("cases.id", ondelete="CASCADE")
+    return sa.Column(
+        "case_id", sa.Integer, owner, primary_key=primary_key, index=not primary_key, nullable=False
+    )
+
+
+# Rows stay narrow, so that a search can scan them all. What is large is in the next two tables.
+cases = sa.Table(
+    "cases",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("fingerprint", _Text, nullable=False, unique=True),
+    sa.Column("sha256", _Text, index=True),
+    sa.Column("file", _Text, nullable=False),
+    sa.Column("is_dicom", sa.Boolean, nullable=False),
+    sa.Column("received_at", _Moment, nullable=False),
+    sa.Column("bundle", _Text, nullable=False),
+    sa.Column("expected_flag_rate", sa.Double),
+    sa.Column("status", _Text, nullable=False, index=True),
+    sa.Column("is_lateral", sa.Boolean, nullable=False),
+    sa.Column("queue", _Text, nullable=False),
+    sa.Column("urgency", sa.Double, nullable=False),
+    sa.Column("is_signed", sa.Boolean, nullable=False),
+    sa.Column("patient_name", _Text),
+    sa.Column("patient_id", _Text),
+    sa.Column("accession", _Text),
+    sa.Column("age_years", sa.Double),
+    sa.Column("sex", _Text),
+    sa.Column("study_date", sa.Date),
+    sa.Column("view", _Text),
+    sa.Column("patient_key", _Text, index=True),
+    sa.Column("study_key", _Text, index=True),
+    sa.Column("tags", _Text, nullable=False),
+    sa.Column("search_text", _Text, nullable=False),
+    # A link to a deleted case must never open another patient's.
+    sqlite_autoincrement=True,
+)
+sa.Index("ix_cases_turn", cases.c.is_signed, cases.c.urgency.desc(), cases.c.id, cases.c.queue)
+
+# What the case showed when it arrived, never updated. `analysis` is `results.Analysis` as JSON: a
+# change to that class that the JSON of an earlier release does not fit needs a migration too.
+results = sa.Table(
+    "results",
+    metadata,
+    _case_id(primary_key=True),
+    sa.Column("analysis", _Text, nullable=False),
+    sa.Column("thumbnail", sa.LargeBinary),
+)
+
+films = sa.Table(
+    "films",
+    metadata,
+    _case_id(primary_key=True),
+    sa.Column("heatmaps", sa.LargeBinary),
+    sa.Column("original", sa.LargeBinary, nullable=False),
+)
+
+# Triggers refuse to change a row, or to delete it while its case exists.
+verdicts = sa.Table(
+    "verdicts",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    _case_id(primary_key=False),
+    sa.Column("token", _Text, nullable=False, unique=True),
+    sa.Column("kind", _Text, nullable=False),
+    sa.Column("undoes", _Text, index=True),
+    sa.Column("reader", _Text, nullable=False),
+    sa.Column("recorded_at", _Moment, nullable=False),
+    sa.Column("bundle", _Text, nullable=False),
+    sa.Column("marks", sa.JSON, nullable=False),
+    sa.Column("note", _Text, nullable=False),
+    sqlite_autoincrement=True,
+)

@@ -1,0 +1,221 @@
+"""Keeping cases and verdicts. Each change is one transaction, on disk when its method returns."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from uqcxr.errors import MissingError
+from uqcxr.heatmaps import Heatmaps
+from uqcxr.imaging.decoding import read_film
+from uqcxr.imaging.film import FilmDetails
+from uqcxr.results import Analysis
+from uqcxr.review import arrival
+from uqcxr.review.cases import Case, Entry, Queue, Verdict, from_stored, standing, to_stored
+from uqcxr.review.database import Database, database_url
+from uqcxr.review.schema import cases, films, results, storable, verdicts
+
+_opened: dict[sa.URL, "Store"] = {}
+_opening = threading.Lock()
+
+
+def open_store() -> "Store":
+    """Return the user's worklist, which is created or migrated on first use."""
+    url = database_url()
+    with _opening:
+        if url not in _opened:
+            _opened[url] = Store(Database(url))
+        return _opened[url]
+
+
+@dataclass(frozen=True)
+class Admission:
+    """Where a film went. If it is not new, this is the case that it already had."""
+
+    case_id: int
+    queue: Queue
+    is_new: bool
+
+
+class Store:
+    """The worklist of one database."""
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+    def add(
+        self,
+        analysis: Analysis,
+        original: bytes | None,
+        *,
+        expected_flag_rate: float | None = None,
+        received_at: datetime | None = None,
+    ) -> Admission:
+        """Keep a film with its analysis, unless the worklist has that film already."""
+        analysis = analysis.model_copy(update={"file": storable(analysis.file)})
+        row = arrival.case_row(analysis, received_at or datetime.now(UTC), expected_flag_rate)
+        thumbnail = analysis.film and arrival.thumbnail(analysis.film)
+        shown = {"analysis": to_stored(analysis), "thumbnail": thumbnail}
+        with self.database.writing() as connection:
+            if known := _admitted(connection, cases.c.fingerprint == row["fingerprint"]):
+                return known
+            case_id = connection.execute(cases.insert().returning(cases.c.id), row).scalar_one()
+            connection.execute(results.insert(), {"case_id": case_id, **shown})
+            if original is not None:
+                heatmaps = analysis.heatmaps and analysis.heatmaps.to_bytes()
+                kept = {"case_id": case_id, "heatmaps": heatmaps, "original": original}
+                connection.execute(films.insert(), kept)
+                _drop_unfinished_copies(connection, case_id, analysis.file, original)
+            if row["study_key"]:
+                _join_laterals(connection, row["study_key"])
+            queue = connection.execute(sa.select(cases.c.queue).filter_by(id=case_id)).scalar_one()
+        return Admission(case_id, queue, is_new=True)
+
+    def find(self, sha256: str) -> Admission | None:
+        """Return the case made from exactly this file."""
+        with self.database.reading() as connection:
+            return _admitted(connection, cases.c.sha256 == sha256)
+
+    def delete(self, case_id: int) -> None:
+        """Erase a case with its film and verdicts, and the laterals that only it led to."""
+        with self.database.writing() as connection:
+            erased = cases.delete().filter_by(id=case_id).returning(cases.c.study_key)
+            study = connection.execute(erased).scalar()
+            if study and not _has_frontal(connection, study):
+                connection.execute(cases.delete().filter_by(study_key=study, queue="joined"))
+        self.database.erase_deleted()
+
+    def record(self, entry: Entry) -> None:
+        """Append to a case's history. An entry whose token is known is not recorded again."""
+        with self.database.writing() as connection:
+            case = cases.c.id == entry.case_id
+            bundle = connection.scalar(sa.select(cases.c.bundle).where(case))
+            if bundle is None:
+                raise missing(entry.case_id)
+            history = histories(connection, verdicts.c.case_id == entry.case_id)[entry.case_id]
+            if any(earlier.token == entry.token for earlier in history):
+                return
+            own = [each.token for each in history if each.reader == storable(entry.reader)]
+            if entry.kind == "undone" and entry.undoes not in own:
+                raise MissingError("A reader can undo only a verdict that they signed.")
+            verdict = Verdict(**entry.model_dump(), recorded_at=datetime.now(UTC), bundle=bundle)
+            connection.execute(verdicts.insert(), verdict.model_dump())
+            is_signed = bool(standing([*history, verdict]))
+            connection.execute(cases.update().where(case).values(is_signed=is_signed))
+
+    def history(self, case_id: int) -> list[Verdict]:
+        """Return all that readers did with a case, oldest first."""
+        with self.database.reading() as connection:
+            return histories(connection, verdicts.c.case_id == case_id)[case_id]
+
+    def case(self, case_id: int) -> Case:
+        with self.database.reading() as connection:
+            found = read_cases(connection, [case_id] if 0 < case_id < 2**31 else [])
+        if not found:
+            raise missing(case_id)
+        return found[0]
+
+    def original(self, case_id: int) -> bytes | None:
+        """Return the file as it arrived, or None if it could not even be opened."""
+        with self.database.reading() as connection:
+            return connection.scalar(sa.select(films.c.original).filter_by(case_id=case_id))
+
+    def analysis(self, case_id: int) -> Analysis:
+        """Return what the case showed when it arrived, with its film and heatmaps. No model runs."""
+        case = self.case(case_id)
+        if case.thumbnail is None:
+            return case.analysis
+        with self.database.reading() as connection:
+            kept = connection.execute(films.select().filter_by(case_id=case_id)).first()
+        if kept is None:
+            raise missing(case_id)
+        film = read_film(kept.original, name=case.file)
+        pixels = np.rot90(film.pixels, case.analysis.quarter_turns)
+        pixels = 1 - pixels if case.analysis.inverted else pixels
+        film = replace(film, pixels=np.ascontiguousarray(pixels, np.float32))
+        heatmaps = kept.heatmaps and Heatmaps.from_bytes(kept.heatmaps)
+        return case.analysis.model_copy(update={"film": film, "heatmaps": heatmaps})
+
+    def version(self) -> tuple[Any, ...]:
+        """Return a value that changes whenever a case or a verdict does."""
+        counters = (sa.func.count(cases.c.id), sa.func.max(cases.c.id), sa.func.max(verdicts.c.id))
+        with self.database.reading() as connection:
+            return (self.database.place, *(connection.scalar(sa.select(it)) for it in counters))
+
+
+def missing(case_id: int) -> MissingError:
+    return MissingError(f"There is no case {case_id}. It may have been deleted.")
+
+
+def read_cases(connection: sa.Connection, ids: Sequence[int]) -> list[Case]:
+    """Return those of these cases that exist, in the order asked for."""
+    joined = sa.select(cases, results.c.analysis, results.c.thumbnail).join(results)
+    rows = {row.id: row for row in connection.execute(joined.where(cases.c.id.in_(ids)))}
+    return [to_case(rows[each]) for each in ids if each in rows]
+
+
+def to_case(row: sa.Row[*tuple[Any, ...]]) -> Case:
+    return Case(
+        id=row.id,
+        file=row.file,
+        is_dicom=row.is_dicom,
+        received_at=row.received_at,
+        queue=row.queue,
+        urgency=row.urgency,
+        is_signed=row.is_signed,
+        details=FilmDetails(**{name: getattr(row, name) for name in arrival.SHOWN_DETAILS}),
+        patient_key=row.patient_key,
+        study_key=row.study_key,
+        analysis=from_stored(row.analysis),
+        thumbnail=row.thumbnail,
+    )
+
+
+def histories(
+    connection: sa.Connection, *where: sa.ColumnElement[bool]
+) -> defaultdict[int, list[Verdict]]:
+    """Return verdicts by case, oldest first."""
+    by_case = defaultdict(list)
+    for row in connection.execute(verdicts.select().where(*where).order_by(verdicts.c.id)):
+        by_case[row.case_id].append(Verdict.model_validate(row._asdict()))
+    return by_case
+
+
+def _admitted(connection: sa.Connection, where: sa.ColumnElement[bool]) -> Admission | None:
+    row = connection.execute(sa.select(cases.c.id, cases.c.queue).where(where)).first()
+    return None if row is None else Admission(row.id, row.queue, is_new=False)
+
+
+def _has_frontal(connection: sa.Connection, study: str) -> bool:
+    # Filtering on the status here would tempt SQLite to use that index, which is far worse.
+    return "ok" in connection.scalars(sa.select(cases.c.status).filter_by(study_key=study)).all()
+
+
+_UNTOUCHED = ~sa.exists().where(verdicts.c.case_id == cases.c.id)
+
+
+def _join_laterals(connection: sa.Connection, study: str) -> None:
+    """Take a study's laterals out of the queue once it has a frontal film, whichever came first."""
+    if _has_frontal(connection, study):
+        laterals = cases.update().filter_by(study_key=study, is_lateral=True).where(_UNTOUCHED)
+        connection.execute(laterals.values(queue="joined", urgency=arrival.URGENCY["joined"]))
+
+
+def _drop_unfinished_copies(
+    connection: sa.Connection, case_id: int, file: str, original: bytes
+) -> None:
+    """Erase unread cases made from this same file while it was half written or locked."""
+    copies = (
+        sa.select(cases.c.id, films.c.original)
+        .outerjoin(films)
+        .where(cases.c.status == "error", cases.c.file == file, cases.c.id != case_id, _UNTOUCHED)
+    )
+    for copy in connection.execute(copies).all():
+        # Some writers reserve a file's whole length as zeros before they fill it.
+        if original.startswith((copy.original or b"").rstrip(b"\0")):
+            connection.execute(cases.delete().filter_by(id=copy.id))
