@@ -39,12 +39,20 @@ class Heatmaps:
         return self._on_film[[not np.isnan(cam[index, 0, 0]) for cam in self.cams], index]
 
     def consensus(self, finding: str) -> NDArray[np.float32]:
-        """Return the mean of the members' maps."""
-        return np.asarray(self.members(finding).mean(0))
+        """Return the mean of the members' maps, which is empty if none learned the finding."""
+        maps = self.members(finding)
+        return np.asarray(maps.sum(0) / max(len(maps), 1))
 
     def disagreement(self, finding: str) -> NDArray[np.float32]:
         """Return the members' standard deviation, doubled so that its limit is 1."""
-        return np.asarray(2 * self.members(finding).std(0))
+        maps = self.members(finding)
+        return np.asarray(2 * maps.std(0) if len(maps) else maps.sum(0))
+
+    def mean_disagreement(self, finding: str) -> float:
+        """Return the disagreement where the consensus is, or NaN if that is empty."""
+        consensus = self.consensus(finding)
+        total = float(consensus.sum())
+        return float((self.disagreement(finding) * consensus).sum()) / total if total else np.nan
 
     def peak(self, finding: str) -> tuple[float, float] | None:
         """Return the consensus maximum as fractions of width and height, or None if it is empty."""

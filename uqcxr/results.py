@@ -54,6 +54,10 @@ class Age(_Frozen):
     mean: float
     low: float
     high: float
+    band: str | None = None
+    """The age band that HypUC's trees decide on, such as "40 to 64"."""
+    reliable: bool = True
+    """False where the interval is so wide that HypUC's entropy filter sets it aside."""
 
 
 class Flag(_Frozen):

@@ -2,7 +2,7 @@
 
 import typer
 
-from uqcxr.cli import train
+from uqcxr.cli import import_, predict, select, train
 from uqcxr.cli.console import complain
 from uqcxr.errors import UqcxrError
 
@@ -13,8 +13,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.callback()(lambda: None)
+app.command()(predict.predict)
 app.command()(train.train)
+app.command()(select.select)
+app.command("import")(import_.import_)
 
 
 def main() -> None:

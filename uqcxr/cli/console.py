@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from uqcxr.errors import BundleError
+
 if TYPE_CHECKING:
     from rich.progress import Progress
 
@@ -14,6 +16,15 @@ BundleOption = Annotated[
         metavar="DIR", envvar="UQCXR_BUNDLE", help="The model; by default the one shipped."
     ),
 ]
+NewBundleOption = Annotated[Path, typer.Option(metavar="DIR", help="A folder for the new bundle.")]
+
+
+def require_new(folder: Path) -> None:
+    """Refuse to write over a bundle, whose weights may be the only copy."""
+    from uqcxr.bundle import MANIFEST
+
+    if (folder / MANIFEST).exists():
+        raise BundleError(f"{folder} already holds a bundle. Remove it, or give another --out.")
 
 
 def tell(message: str) -> None:

@@ -1,7 +1,7 @@
 """From a film's pixels to a member's input, the same in training and serving."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 import cv2
 import numpy as np
@@ -23,8 +23,8 @@ class Preprocessing(BaseModel):
 
     size: int = Field(default=160, ge=32, le=2048)
     trim_borders: bool = True
-    working_size: int | None = Field(default=320, ge=32, le=2048)
-    """Side of the square on which contrast is adjusted; None keeps the film's own size."""
+    working_size: Annotated[int, Field(ge=32, le=2048)] | Literal["full"] = 320
+    """Side of the square on which contrast is adjusted, or the film's own size."""
     stretch_contrast: bool = True
     clahe_clip: float | None = Field(default=2.0, gt=0)
     clahe_tiles: int = Field(default=8, ge=1)
@@ -63,7 +63,7 @@ def prepare(pixels: NDArray[np.float32], settings: Preprocessing) -> Prepared:
         pixels = pixels[top:bottom, left:right]
     height, width = pixels.shape
 
-    if settings.working_size is not None:
+    if settings.working_size != "full":
         pixels = resize(pixels, settings.working_size, settings.working_size)
     if settings.stretch_contrast:
         # Percentiles, so that a white caption or a metal implant does not set the range.

@@ -7,9 +7,6 @@ from torch import Tensor, nn
 from uqcxr.findings import FINDINGS
 from uqcxr.models.spec import MemberSpec
 
-AGE_MEAN = len(FINDINGS)
-AGE_LOG_VARIANCE = len(FINDINGS) + 1
-
 
 class Cbam(nn.Module):
     """Channel attention, then spatial attention (Woo et al., 2018)."""
@@ -71,6 +68,20 @@ class Member(nn.Module):
 
     def forward(self, squares: Tensor) -> Tensor:
         return self.read_out(self.features(squares))
+
+
+class MapMaker(nn.Module):
+    """A member that also returns its feature map, and its head applied at every cell of that."""
+
+    def __init__(self, member: Member) -> None:
+        super().__init__()
+        self.member = member
+        self.eval()
+
+    def forward(self, squares: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        features = self.member.features(squares)
+        class_maps = nn.functional.conv2d(features, self.member.head.weight[:, :, None, None])
+        return features, class_maps, self.member.read_out(features)
 
 
 def _keep_last_resolution(backbone: nn.Module) -> None:

@@ -7,6 +7,9 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from uqcxr.findings import FINDINGS
 from uqcxr.imaging.preprocessing import Preprocessing
 
+# A member's outputs are the 14 logits and then these two.
+AGE_MEAN = len(FINDINGS)
+AGE_LOG_VARIANCE = len(FINDINGS) + 1
 # The age head works in standard units: (years - AGE_CENTRE) / AGE_SCALE.
 AGE_CENTRE = 47.0
 AGE_SCALE = 16.0

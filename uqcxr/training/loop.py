@@ -17,8 +17,8 @@ from torch.optim.lr_scheduler import ReduceLROnPlateau
 from uqcxr.errors import TrainingError
 from uqcxr.evaluation.metrics import auroc
 from uqcxr.findings import FINDINGS
-from uqcxr.models.member import AGE_MEAN, Member
-from uqcxr.models.spec import AGE_CENTRE, AGE_SCALE
+from uqcxr.models.member import Member
+from uqcxr.models.spec import AGE_CENTRE, AGE_MEAN, AGE_SCALE
 from uqcxr.paths import replacing
 from uqcxr.training.objective import Objective
 from uqcxr.training.optimisation import frozen_layers, make_optimiser, make_schedule
@@ -185,7 +185,9 @@ def _new_member(recipe: MemberRecipe, *, pretrained: bool) -> Member:
     try:
         return Member(recipe.spec, pretrained=pretrained)
     except (RuntimeError, OSError) as error:
-        raise TrainingError(f"Cannot start {recipe.name} from {recipe.backbone}: {error}") from error
+        raise TrainingError(
+            f"Cannot start {recipe.name} from {recipe.backbone}: {error}"
+        ) from error
 
 
 def _known_mean(values: np.typing.NDArray[np.float64]) -> float | None:

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from uqcxr.findings import FINDINGS
-from uqcxr.models.member import AGE_LOG_VARIANCE, AGE_MEAN, Member
+from uqcxr.models.member import Member
+from uqcxr.models.spec import AGE_LOG_VARIANCE, AGE_MEAN
 from uqcxr.training.losses import FINDING_LOSSES, box_hint, gaussian_nll
 from uqcxr.training.recipe import Training
 

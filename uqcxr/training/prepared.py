@@ -1,8 +1,6 @@
 """A dataset decoded and prepared once, kept on disk so that memory does not grow with it."""
 
 import hashlib
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
@@ -13,13 +11,13 @@ from numpy.typing import NDArray
 from rich.progress import Progress
 
 from uqcxr.dataset import Dataset
-from uqcxr.errors import FilmError, TrainingError
+from uqcxr.ensemble import overlapped
+from uqcxr.errors import FilmError
 from uqcxr.findings import FINDINGS
 from uqcxr.imaging.decoding import read_film
 from uqcxr.imaging.preprocessing import Prepared, Preprocessing, prepare
 from uqcxr.paths import replacing
-
-_CHUNK = 64
+from uqcxr.scoring import unreadable_films
 
 
 @dataclass(frozen=True)
@@ -78,7 +76,8 @@ def _write_records(
     faults = []
     with replacing(file) as temporary, temporary.open("wb") as stream:
         np.lib.format.write_array_header_1_0(stream, header)
-        for path, result in zip(paths, _prepared(paths, settings), strict=True):
+        results = overlapped(lambda path: _prepared(path, settings), paths)
+        for path, result in zip(paths, results, strict=True):
             if isinstance(result, FilmError):
                 faults.append(f"{path}: {result}")
             else:
@@ -87,26 +86,16 @@ def _write_records(
                 stream.write(np.array([row], record).tobytes())
             progress.advance(task)
         if faults:
-            raise TrainingError(
-                f"{len(faults)} of the films cannot be read. Mend them, or take their rows out of "
-                "the labels:\n" + "\n".join(faults)
-            )
+            raise unreadable_films(faults)
     progress.remove_task(task)
 
 
-def _prepared(
-    paths: list[Path], settings: Preprocessing
-) -> Iterator[tuple[Prepared, int] | FilmError]:
-    def one(path: Path) -> tuple[Prepared, int] | FilmError:
-        try:
-            pixels = read_film(path).pixels
-        except FilmError as error:
-            return error
-        return prepare(pixels, settings), min(pixels.shape)
-
-    with ThreadPoolExecutor(4) as pool:
-        for start in range(0, len(paths), _CHUNK):
-            yield from pool.map(one, paths[start : start + _CHUNK])
+def _prepared(path: Path, settings: Preprocessing) -> tuple[Prepared, int] | FilmError:
+    try:
+        pixels = read_film(path).pixels
+    except FilmError as error:
+        return error
+    return prepare(pixels, settings), min(pixels.shape)
 
 
 def _boxes_on_squares(dataset: Dataset, regions: NDArray[np.float32]) -> NDArray[np.float32]:

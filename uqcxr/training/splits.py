@@ -49,6 +49,8 @@ def sample_patients(dataset: Dataset, count: int, seed: int) -> Dataset:
     """Keep about `count` patients, in the splits' own proportions and at least one of each."""
     patients = dataset.films.drop_duplicates("patient").sample(frac=1, random_state=seed)
     by_split = patients.groupby("split")["patient"]
-    kept = patients["patient"][by_split.cumcount() < by_split.transform("size") * count / len(patients)]
+    kept = patients["patient"][
+        by_split.cumcount() < by_split.transform("size") * count / len(patients)
+    ]
     films = dataset.films[dataset.films["patient"].isin(kept)]
     return replace(dataset, films=films.reset_index(drop=True))

@@ -1,0 +1,66 @@
+"""`uqcxr predict`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from uqcxr.cli.console import BundleOption, progress_bar, tell
+from uqcxr.findings import display_name
+
+if TYPE_CHECKING:
+    from uqcxr.results import Analysis
+
+
+def predict(
+    paths: Annotated[list[Path], typer.Argument(help="Films, folders and ZIPs.", readable=False)],
+    as_json: Annotated[bool, typer.Option("--json", help="One JSON object a line.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Score what would be refused.")] = False,
+    bundle: BundleOption = None,
+) -> None:
+    """Analyse films. Exits with 1 if any input was refused or unreadable."""
+    import uqcxr
+    from uqcxr.imaging.sources import find_inputs
+    from uqcxr.results import NOT_A_DEVICE
+
+    analyses = uqcxr.load(bundle).analyze_all(find_inputs(paths), force=force)
+    inputs = analysed = 0
+    with progress_bar() as progress:
+        # A bar would be drawn over results that go to the same terminal.
+        task = progress.add_task("Analysing", total=None, visible=not sys.stdout.isatty())
+        for analysis in analyses:
+            typer.echo(json.dumps(analysis.to_dict()) if as_json else _in_words(analysis))
+            inputs, analysed = inputs + 1, analysed + (analysis.status == "ok")
+            progress.advance(task)
+    tell(f"Analysed {analysed} of {inputs}. {NOT_A_DEVICE}")
+    if analysed < inputs:
+        raise typer.Exit(1)
+
+
+def _in_words(analysis: "Analysis") -> str:
+    from uqcxr.results import CALL_WORDS
+
+    lines = [analysis.file]
+    if analysis.status != "ok":
+        lines.append(
+            f"  {'refused' if analysis.status == 'refused' else 'unreadable'}: {analysis.reason}"
+        )
+    lines += [f"  note: {notice}" for notice in analysis.notices]
+    lines += [f"  flag: {flag}" for flag in analysis.flags]
+    learned = {name: result for name, result in analysis.findings.items() if result}
+    for call in reversed(CALL_WORDS):
+        for name, result in sorted(learned.items(), key=lambda item: -item[1].probability):
+            if result.call == call:
+                spread = f"members {result.low:.1%} to {result.high:.1%}"
+                lines.append(
+                    f"  {display_name(name):<19}{CALL_WORDS[call]:<13}{result.probability:>6.1%}"
+                    + (f"  {spread}" if len(result.members) > 1 else "")
+                )
+    if lacking := [display_name(name) for name in analysis.findings if name not in learned]:
+        lines.append(f"  never learned: {', '.join(lacking)}")
+    if age := analysis.age:
+        lines.append(f"  age {age.mean:.0f} (95% interval {age.low:.0f} to {age.high:.0f})")
+    # A file's name must not be able to steer the terminal.
+    return "\n".join("".join(c if c.isprintable() else "?" for c in line) for line in lines) + "\n"

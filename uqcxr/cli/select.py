@@ -1,0 +1,43 @@
+"""`uqcxr select`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from uqcxr.cli.console import NewBundleOption, progress_bar, require_new, tell
+from uqcxr.errors import TrainingError
+
+
+def select(
+    pool: Annotated[list[Path], typer.Argument(help="Bundles, such as runs/ours/bundle.")],
+    data: Annotated[Path, typer.Option(metavar="FOLDER", help="The data that they trained on.")],
+    out: NewBundleOption,
+    size: Annotated[int, typer.Option(min=1, help="How many members to keep.")] = 9,
+) -> None:
+    """Choose an ensemble from a pool of members, on val, for accuracy and diversity."""
+    from dataclasses import asdict, replace
+    from tempfile import TemporaryDirectory
+
+    from uqcxr.bundle import Bundle
+    from uqcxr.dataset import read_dataset
+    from uqcxr.scoring import score_dataset
+    from uqcxr.training.pooling import pool_members
+    from uqcxr.training.selection import select_members
+
+    require_new(out)
+    bundles, dataset = [Bundle(folder) for folder in pool], read_dataset(data)
+    films, patients = dataset.films, bundles[0].patients
+    in_val = films["patient"].isin(patients["val"]) if patients else films["split"] == "val"
+    if not in_val.any():
+        raise TrainingError(f"{data} holds none of the pool's val patients.")
+    with TemporaryDirectory() as scratch, progress_bar() as progress:
+        whole = pool_members(bundles, Path(scratch))
+        val = score_dataset(whole, replace(dataset, films=films[in_val]), progress)
+    selection = select_members(whole.members, val, size)
+    pool_members(bundles, out, names=selection.chosen, selection=asdict(selection))
+    for name, area in selection.member_aurocs.items():
+        typer.echo(f"{area:.3f}  {name}{'' if name in selection.chosen else '  (dropped)'}")
+    typer.echo(f"{selection.pool_auroc:.3f}  the whole pool")
+    typer.echo(f"{selection.chosen_auroc:.3f}  the chosen, in weighted macro AUROC on val")
+    tell(f"Next: uqcxr calibrate --bundle {out} --data {data}")

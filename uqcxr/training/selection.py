@@ -1,0 +1,62 @@
+"""Choosing an ensemble from a pool, on val, for accuracy and for diversity."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uqcxr.errors import TrainingError
+from uqcxr.evaluation.metrics import auroc
+from uqcxr.models.spec import MemberSpec
+from uqcxr.outputs import Outputs
+from uqcxr.uncertainty.decomposition import decompose, sigmoid
+from uqcxr.uncertainty.sample import Sample
+from uqcxr.uncertainty.scaling import choose_shrinkage, fit_scaling
+
+# A tenth more disagreement is worth a thousandth of AUROC, so it settles what val cannot.
+DIVERSITY_WEIGHT = 0.01
+
+
+@dataclass(frozen=True)
+class Selection:
+    chosen: list[str]
+    dropped: list[str]
+    """In the order in which they were dropped."""
+    member_aurocs: dict[str, float]
+    pool_auroc: float
+    chosen_auroc: float
+
+
+def select_members(pool: Sequence[MemberSpec], val: Outputs, size: int) -> Selection:
+    """Drop the member that is missed least until `size` are left.
+
+    The last of an architecture or of a loss stays, as long as another member can go.
+    """
+    if size > len(pool):
+        raise TrainingError(f"The pool has {len(pool)} members, fewer than the {size} asked for.")
+    sample = Sample(val.labels, val.weights, val.films["patient"].factorize()[0])
+    logits = val.logits.astype(np.float64)
+    members = sigmoid(fit_scaling(logits, sample, choose_shrinkage(logits, sample)).apply(logits))
+
+    def accuracy(probabilities: NDArray[np.float64]) -> float:
+        return float(np.nanmean(auroc(sample.labels, probabilities, sample.weights)))
+
+    def merit(kept: list[int]) -> tuple[int, float]:
+        parts = decompose(members[kept])
+        kinds = {pool[index].architecture for index in kept} | {pool[index].loss for index in kept}
+        diversity = np.nansum(parts.epistemic) / (np.nansum(whole.epistemic) + 1e-12)
+        return len(kinds), accuracy(parts.probability) + DIVERSITY_WEIGHT * diversity
+
+    whole, kept, dropped = decompose(members), list(range(len(pool))), []
+    while len(kept) > size:
+        least_missed = max(kept, key=lambda gone: merit([each for each in kept if each != gone]))
+        kept.remove(least_missed)
+        dropped.append(pool[least_missed].name)
+    return Selection(
+        chosen=[pool[index].name for index in kept],
+        dropped=dropped,
+        member_aurocs={spec.name: accuracy(each) for spec, each in zip(pool, members, strict=True)},
+        pool_auroc=accuracy(whole.probability),
+        chosen_auroc=accuracy(decompose(members[kept]).probability),
+    )

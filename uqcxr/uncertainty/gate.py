@@ -1,0 +1,173 @@
+"""The input gate: is this an upright, frontal chest film?
+
+It asks two things that fail differently. Has the picture the layout of such a film? And are the
+first member's features, place by place, near those of films that it knows?
+"""
+
+from dataclasses import dataclass, fields
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from uqcxr.imaging.preprocessing import resize
+from uqcxr.results import Refusal
+
+THUMBNAIL = 48
+NEIGHBOURS = 5
+_FEATURE_CELLS = 5
+_EDGE_CELLS = 8
+_ANGLES = np.arange(8) * np.pi / 4
+
+
+class Orientation(NamedTuple):
+    """A change to a picture. None of them mirrors it, since a heart may lie on the right."""
+
+    quarter_turns: int = 0
+    inverted: bool = False
+
+    def apply(self, pixels: NDArray[np.float32]) -> NDArray[np.float32]:
+        turned = np.rot90(pixels, self.quarter_turns)
+        return np.ascontiguousarray(1 - turned if self.inverted else turned)
+
+
+UPRIGHT = Orientation()
+ORIENTATIONS = tuple(Orientation(turns, swap) for swap in (False, True) for turns in range(4))
+
+
+class Verdict(NamedTuple):
+    refusal: Refusal | None
+    unfamiliarity: float
+
+
+def thumbnail(square: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """Reduce a prepared film until its layout is left and its texture is gone."""
+    return resize(square.astype(np.float32), THUMBNAIL, THUMBNAIL) / np.float32(255)
+
+
+def describe_layout(small: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Return a thumbnail's coarse brightness, and how strong its edges are by direction."""
+    small = (small - small.mean()) / (small.std() + np.float32(1e-3))
+    across, down = (cv2.Sobel(small, cv2.CV_32F, x, 1 - x, scale=0.25) for x in (1, 0))
+    directions = np.array([np.cos(_ANGLES), np.sin(_ANGLES)], np.float32)
+    edges = np.maximum(np.dstack([across, down]) @ directions, 0)
+    pooled = _pool(edges, _EDGE_CELLS)
+    return np.concatenate([resize(small, 16, 16).ravel(), 3 * np.sqrt(pooled).ravel() - 1])
+
+
+def feature_cells(features: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Reduce a feature map, (channel, row, column), to (cell, channel) on a coarse grid."""
+    cells = _pool(features.transpose(1, 2, 0), _FEATURE_CELLS).reshape(-1, len(features))
+    # The root keeps the few channels that a disease drives hard from deciding the distance.
+    return np.asarray(np.sign(cells) * np.sqrt(np.abs(cells)))
+
+
+def _pool(array: NDArray[np.float32], cells: int) -> NDArray[np.float32]:
+    """Average (row, column, channel) onto a square grid."""
+    for _ in range(2):
+        owner = np.repeat(np.eye(cells, dtype=np.float32), len(array), 1)
+        weights = owner.reshape(cells, len(array), cells).sum(2) / len(array)
+        array = np.einsum("gr,rch->cgh", weights, array)
+    return array
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LayoutNetwork:
+    """One hidden layer, taught upright films against pictures made wrong from them."""
+
+    hidden_weights: NDArray[np.float32]
+    hidden_bias: NDArray[np.float32]
+    output_weights: NDArray[np.float32]
+    output_bias: NDArray[np.float32]
+
+    def doubt(self, small: NDArray[np.float32]) -> float:
+        """Return the log-odds that a thumbnail is not an upright, frontal chest film."""
+        hidden = np.einsum("i,ih->h", describe_layout(small), self.hidden_weights)
+        return float(
+            np.maximum(hidden + self.hidden_bias, 0) @ self.output_weights + self.output_bias[0]
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class KnownFilms:
+    """Training films, as the first member saw them."""
+
+    cell_means: NDArray[np.float32]
+    """(channel,)."""
+    projection: NDArray[np.float32]
+    """(component, channel)."""
+    references: NDArray[np.float32]
+    """(film, cell * component)."""
+
+    def embed(self, cells: NDArray[np.float32]) -> NDArray[np.float32]:
+        # einsum, because a threaded matrix product would take the cores from the members.
+        vector = np.einsum("gc,kc->gk", cells - self.cell_means, self.projection).ravel()
+        return np.asarray(vector / (np.linalg.norm(vector) + np.float32(1e-9)))
+
+    def distance(self, cells: NDArray[np.float32]) -> float:
+        """Return the mean cosine distance to the nearest few."""
+        similarity = np.einsum("fd,d->f", self.references, self.embed(cells))
+        return float(1 - np.sort(similarity)[-NEIGHBOURS:].mean())
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Limits:
+    """Where held-out frontal films end. Each pair is for layout doubt and feature distance."""
+
+    medians: NDArray[np.float32]
+    spreads: NDArray[np.float32]
+    highest: NDArray[np.float32]
+    """Of the two in standard units, and of their sum."""
+
+    def standardise(self, signals: NDArray[np.float32]) -> NDArray[np.float32]:
+        scores = (signals - self.medians) / self.spreads
+        return np.concatenate([scores, scores.sum(-1, keepdims=True)], -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Gate:
+    """Fitted by `uqcxr.training.gate_fitting`."""
+
+    layout: LayoutNetwork
+    known: KnownFilms
+    limits: Limits
+
+    def correction(self, square: NDArray[np.uint8]) -> Orientation:
+        """Return the change that sets a prepared film upright, where that is beyond doubt."""
+        small = thumbnail(square)
+        if self.layout.doubt(small) <= 0:
+            return UPRIGHT
+        doubts = [self.layout.doubt(change.apply(small)) for change in ORIENTATIONS]
+        best, second = np.argsort(doubts)[:2]
+        return ORIENTATIONS[best] if doubts[best] < 0 < doubts[second] else UPRIGHT
+
+    def judge(self, square: NDArray[np.uint8], features: NDArray[np.float32]) -> Verdict:
+        """Judge a prepared film by its layout and by the first member's feature map."""
+        small = thumbnail(square)
+        doubt, distance = self.layout.doubt(small), self.known.distance(feature_cells(features))
+        scores = self.limits.standardise(np.array([doubt, distance], np.float32))
+        if (scores <= self.limits.highest).all():
+            return Verdict(None, distance)
+        if min(self.layout.doubt(change.apply(small)) for change in ORIENTATIONS[1:]) < 0 < doubt:
+            return Verdict("orientation", distance)
+        # A lateral film is made of a chest's textures, so it lies nearer than other things do.
+        far = scores[1] > 1.5 * self.limits.highest[1]
+        return Verdict("not_a_chest" if far else "lateral", distance)
+
+    def to_bytes(self) -> bytes:
+        parts = (self.layout, self.known, self.limits)
+        arrays = {f.name: getattr(part, f.name) for part in parts for f in fields(part)}
+        return safetensors.numpy.save(
+            {name: np.ascontiguousarray(array, np.float16) for name, array in arrays.items()}
+        )
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Gate":
+        arrays = {k: v.astype(np.float32) for k, v in safetensors.numpy.load(data).items()}
+        return cls(
+            LayoutNetwork(**{f.name: arrays[f.name] for f in fields(LayoutNetwork)}),
+            KnownFilms(**{f.name: arrays[f.name] for f in fields(KnownFilms)}),
+            Limits(**{f.name: arrays[f.name] for f in fields(Limits)}),
+        )
