@@ -1,0 +1,60 @@
+"""From bootstrap draws to tables of `value`, `low` and `high`: a figure and its 95% interval."""
+
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from uqcxr.evaluation.bootstrap import Resamples, ratio, totals
+from uqcxr.uncertainty.stored import Floats
+
+_TAIL = 0.025
+_Z = NormalDist().inv_cdf(1 - _TAIL)
+
+
+def intervals(draws: Floats, **columns: ArrayLike) -> pd.DataFrame:
+    """Return a row for each figure in (figure, draw), after the given columns.
+
+    Percentile intervals, over the resamples in which the figure could be estimated.
+    """
+    draws = np.atleast_2d(draws)
+    ordered = np.sort(draws[:, 1:], axis=1)
+    last = (np.isfinite(ordered).sum(1) - 1).clip(min=0)
+    rows, value = np.arange(len(draws)), draws[:, 0]
+    low = ordered[rows, np.floor(last * _TAIL).astype(int)]
+    high = ordered[rows, np.ceil(last * (1 - _TAIL)).astype(int)]
+    ends = {"low": np.minimum(low, value), "high": np.maximum(high, value)}
+    return pd.DataFrame({**columns, "value": value, **ends})
+
+
+def recentred(draws: Floats) -> Floats:
+    """Move the resamples so that they average the observed figure.
+
+    Noise can only raise an absolute gap such as ECE, so its resamples all lie too high.
+    """
+    resampled, observed = draws[..., 1:], draws[..., :1]
+    known = np.isfinite(resampled)
+    centre = ratio(np.where(known, resampled, 0).sum(-1), known.sum(-1))[..., None]
+    return np.concatenate([observed, (resampled - centre + observed).clip(min=0)], axis=-1)
+
+
+def shares(
+    resamples: Resamples, hits: ArrayLike, among: ArrayLike, /, **columns: ArrayLike
+) -> pd.DataFrame:
+    """Return the weighted share of hits in each column of (film, column), with the raw counts.
+
+    No miss among nine patients resamples to no miss, so the interval is at least Wilson's.
+    """
+    hits, among = np.broadcast_arrays(np.asarray(hits, np.float64), np.asarray(among, np.float64))
+    table = intervals(ratio(totals(resamples, hits), totals(resamples, among)), **columns)
+    weights, share = resamples.weights, table["value"].to_numpy()
+    size = ratio((weights @ among) ** 2, weights**2 @ among)
+    reach = _Z * np.sqrt((share * (1 - share)).clip(min=0) / size + (_Z / size) ** 2 / 4)
+    centre, scale = share + _Z**2 / size / 2, 1 + _Z**2 / size
+    return table.assign(
+        low=np.fmin(table["low"], (centre - reach) / scale).clip(0, 1),
+        high=np.fmax(table["high"], (centre + reach) / scale).clip(0, 1),
+        count=hits.sum(0).astype(int),
+        of=among.sum(0).astype(int),
+    )
