@@ -9,6 +9,10 @@ class FilmError(UqcxrError):
     """A file could not be read as one image."""
 
 
+class NotAFilmError(FilmError):
+    """A file is readable, but holds no radiograph: a CT slice, say, or a blank image."""
+
+
 class TableError(UqcxrError):
     """A table of labels, predictions or prevalences is unreadable or ambiguous."""
 
@@ -35,3 +39,7 @@ class MissingError(UqcxrError):
 
 class ExportError(UqcxrError):
     """A case cannot be written in the form that was asked for."""
+
+
+class DownloadError(UqcxrError):
+    """The example films could not be fetched."""

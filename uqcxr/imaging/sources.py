@@ -1,0 +1,98 @@
+"""From what a user points at, such as folders, ZIPs and CDs, to the files in it."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from uqcxr.errors import FilmError
+from uqcxr.imaging.archives import Allowance, members_of, told_apart
+from uqcxr.imaging.discs import is_index, without_disc_extras
+from uqcxr.imaging.inputs import Input
+from uqcxr.imaging.signatures import PICTURES
+
+__all__ = ["Input", "files_under", "find_inputs", "uploaded_inputs"]
+
+_TABLES = (".csv", ".tsv", ".csv.gz", ".xlsx")
+_JUNK = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "lost+found"}
+
+
+def find_inputs(paths: Iterable[str | Path]) -> Iterator[Input]:
+    """Yield every file in or under the paths, in order of name, reading none of them whole.
+
+    A path that is missing or holds nothing gives one Input, whose `read` raises the cause.
+    """
+    for path in map(Path, paths):
+        if is_index(path.name) and os.path.isfile(path):  # noqa: PTH113 (never raises)
+            path = path.parent
+        if os.path.isdir(path):  # noqa: PTH112
+            files = _contents(map(Input.from_path, files_under(path)), None, depth=0)
+            yield from _at_least_one(files, Input.from_path(path), "The folder holds no films.")
+        else:
+            yield from _unpacked(Input.from_path(path), None, depth=0)
+
+
+def uploaded_inputs(uploads: Iterable[tuple[str, bytes]]) -> Iterator[Input]:
+    """Do as `find_inputs` does for uploads, each a name and its bytes."""
+    uploads = [(name, data) for name, data in uploads if not is_index(name)]
+    names = told_apart(name for name, _ in uploads)
+    for name, (_, data) in zip(names, uploads, strict=True):
+        yield from _unpacked(Input.from_bytes(name, data), None, depth=0)
+
+
+def files_under(folder: Path, _above: frozenset[str] = frozenset()) -> Iterator[Path]:
+    """Walk a folder, past junk and through links. A folder that cannot be listed is yielded."""
+    place = os.path.realpath(folder)
+    if place in _above:
+        return
+    if (listing := next(os.walk(folder), None)) is None:
+        yield folder
+        return
+    _, folders, files = listing
+    is_folder = set(folders)
+    for name in sorted(folders + files, key=_order):
+        if _is_junk(name):
+            continue
+        if name in is_folder:
+            yield from files_under(folder / name, _above | {place})
+        else:
+            yield folder / name
+
+
+def _contents(files: Iterable[Input], allowance: Allowance | None, depth: int) -> Iterator[Input]:
+    for file in without_disc_extras(files):
+        # Labels and the like often lie beside the films.
+        if not file.name.casefold().endswith(_TABLES) or file.kind() in ("DICOM", *PICTURES):
+            yield from _unpacked(file, allowance, depth)
+
+
+def _unpacked(file: Input, allowance: Allowance | None, depth: int) -> Iterator[Input]:
+    if file.kind() != "ZIP":
+        yield file
+        return
+    allowance = allowance or Allowance.of(file)
+    try:
+        members = members_of(file, allowance, depth)
+    except FilmError as error:
+        yield Input.failed(file.name, str(error), file.path)
+        return
+
+    def parts(member: Input) -> list[str]:
+        return member.name[len(file.name) + 1 :].split("/")
+
+    members = [member for member in members if not any(map(_is_junk, parts(member)))]
+    members.sort(key=lambda member: [_order(part) for part in parts(member)])
+    files = _contents(members, allowance, depth + 1)
+    yield from _at_least_one(files, file, "The ZIP holds no films.")
+
+
+def _at_least_one(files: Iterator[Input], container: Input, reason: str) -> Iterator[Input]:
+    yield next(files, None) or Input.failed(container.name, reason, container.path)
+    yield from files
+
+
+def _order(name: str) -> tuple[bool, str]:
+    return not is_index(name), name
+
+
+def _is_junk(name: str) -> bool:
+    return (name.startswith(".") and name not in (".", "..")) or name.casefold() in _JUNK
