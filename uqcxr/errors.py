@@ -43,3 +43,11 @@ class ExportError(UqcxrError):
 
 class DownloadError(UqcxrError):
     """The example films could not be fetched."""
+
+
+class MissingEvidenceError(UqcxrError):
+    """A source of evidence lacks what a figure needs, such as members, boxes or ages."""
+
+
+class RunError(UqcxrError):
+    """An evaluation cannot be made, saved or opened as asked."""
