@@ -36,7 +36,7 @@ class Settings(Stored):
     """The target share of absent findings that are called positive."""
     review_budget: float = Field(default=0.20, gt=0, le=1)
     """The share of ordinary films that triage may flag."""
-    prevalences: dict[str, Annotated[float, Field(gt=0, lt=1)]] = {}
+    prevalences: dict[str, Annotated[float, Field(gt=0, lt=1)]] = Field(default_factory=dict)
     """A site's own, for the findings whose prevalence differs from val's."""
 
 
@@ -71,7 +71,7 @@ class Fitted(Stored):
         stated_ages: ArrayLike | None = None,
         unfamiliarity: ArrayLike | None = None,
     ) -> "Assessment":
-        """Judge films from their logits, (member, film, finding), and age Gaussians, (member, film).
+        """Judge films by logits, (member, film, finding), and age Gaussians, (member, film).
 
         Stated ages and unfamiliarity are (film,), with NaN where unknown.
         """

@@ -123,7 +123,8 @@ class Flagging:
         reasons = []
         for index in np.compress(self.urgent[film], _URGENT):
             word = "suspected" if signals.calls[film, index] == POSITIVE else "possible"
-            text = f"{word} {display_name(FINDINGS[index]).lower()} ({_percent(parts.probability[film, index])})"
+            name = display_name(FINDINGS[index]).lower()
+            text = f"{word} {name} ({_percent(parts.probability[film, index])})"
             reasons.append(Flag(kind="urgent", text=text, finding=FINDINGS[index]))
         stated, ages = signals.stated_ages[film], signals.ages
         if ages is not None and signals.age_mismatch[film]:

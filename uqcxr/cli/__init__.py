@@ -2,7 +2,7 @@
 
 import typer
 
-from uqcxr.cli import import_, predict, select, train
+from uqcxr.cli import calibrate, import_, predict, select, train
 from uqcxr.cli.console import complain
 from uqcxr.errors import UqcxrError
 
@@ -16,6 +16,7 @@ app = typer.Typer(
 app.command()(predict.predict)
 app.command()(train.train)
 app.command()(select.select)
+app.command()(calibrate.calibrate)
 app.command("import")(import_.import_)
 
 

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 
 from uqcxr.errors import CalibrationError
 from uqcxr.findings import FINDINGS, display_name
@@ -25,14 +26,12 @@ LEAST_PATIENTS = 5
 def fit(
     val: Outputs, settings: Settings | None = None, *, previous: Fitted | None = None
 ) -> Fitted:
-    """Fit everything. `previous`, an earlier fit of the same members, steadies a site's small set.
-
-    Films that the gate refuses are left out, since the product gives no answer for them.
-    """
+    """Fit everything. `previous`, an earlier fit of the same members, steadies a small site's."""
     settings = settings or Settings()
     digest = films_digest(val.films["film"])
-    val = val.take(~val.refused & (val.weights > 0))
-    sample = _sample(val)
+    val = answered(val)
+    check_labels(val.films)
+    sample = sample_of(val)
     prevalences = _prevalences_in_use(sample, settings)
     logits, stated_ages = val.logits.astype(np.float64), val.films["age"].to_numpy(np.float64)
 
@@ -71,20 +70,28 @@ def films_digest(names: Iterable[str]) -> str:
     return hashlib.sha256("\n".join(sorted(names)).encode()).hexdigest()[:16]
 
 
-def _sample(val: Outputs) -> Sample:
-    patients, distinct = val.films["patient"].factorize(sort=True)
-    if len(distinct) < LEAST_PATIENTS:
+def check_labels(films: pd.DataFrame) -> None:
+    """Refuse films from which nothing could be fitted."""
+    if (patients := films["patient"].nunique()) < LEAST_PATIENTS:
         raise CalibrationError(
-            f"Only {len(distinct)} patients have a film to calibrate on. It takes at least "
+            f"Too few patients are left to calibrate on: {patients}. It takes at least "
             f"{LEAST_PATIENTS}, and several hundred to do it well."
         )
-    learned = np.where(np.isnan(val.logits).all(0), np.nan, val.labels)
-    if not ((learned == 1).any() and (learned == 0).any()):
+    labels = films[list(FINDINGS)].to_numpy()
+    if not ((labels == 1).any() and (labels == 0).any()):
         raise CalibrationError(
-            "Calibration needs films with and films without a finding that the members know, "
-            "and these labels do not have both."
+            "Calibration needs findings marked present and findings marked absent, "
+            "and the films to calibrate on do not have both."
         )
-    return Sample(val.labels, val.weights, patients)
+
+
+def sample_of(outputs: Outputs) -> Sample:
+    return Sample(outputs.labels, outputs.weights, outputs.films["patient"].factorize(sort=True)[0])
+
+
+def answered(outputs: Outputs) -> Outputs:
+    """Leave out films of no weight, and those that the gate refuses, which get no answer."""
+    return outputs.take(~outputs.refused & (outputs.weights > 0))
 
 
 def _prevalences_in_use(sample: Sample, settings: Settings) -> Floats:

@@ -33,7 +33,7 @@ class Calls(Stored):
         return _make_calls(probability, self.negative_below, self.positive_above)
 
     def why_never(self, finding: str) -> str | None:
-        """Say why a finding is never called unlikely, or never suspected; None if it can be both."""
+        """Say why a finding is never called unlikely, or never suspected; else None."""
         index = FINDINGS.index(finding)
         limits = (
             (self.negative_below, "unlikely", "with", self.patients_with, self.needed_with),

@@ -65,7 +65,7 @@ def fit_scaling(
 ) -> Scaling:
     """Calibrate logits, (member, film, finding), so that the members' mean is calibrated.
 
-    With an `anchor`, an earlier calibration, shrink towards that and keep it for unlabelled findings.
+    An `anchor` is an earlier calibration to shrink towards. Unlabelled findings keep it.
     """
     scaling = _fit_from(anchor or _shared_lines(logits, sample), logits, sample, shrinkage)
     if anchor is None:

@@ -1,0 +1,82 @@
+"""`uqcxr calibrate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from uqcxr.cli.console import BundleOption, progress_bar, tell
+
+
+def calibrate(
+    bundle: BundleOption = None,
+    data: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Labelled films. Without, refit on the bundle's val."),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="A folder for the new bundle. [default: in place]"),
+    ] = None,
+    prevalences: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table of your site's prevalences.")
+    ] = None,
+    external: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=FOLDER", help="Films to score for the evidence only; may be repeated."
+        ),
+    ] = None,
+    miss_rate: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="Of true findings, called unlikely. At first 0.1."),
+    ] = None,
+    false_alarm_rate: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="Of absent findings, called suspected. At first 0.02."),
+    ] = None,
+    review_budget: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="Of ordinary films, flagged. At first 0.2."),
+    ] = None,
+) -> None:
+    """Fit probabilities, calls and triage, and show before and after on held-out patients."""
+    folders = _named_folders(external or [])
+
+    from uqcxr.bundle import Bundle
+    from uqcxr.dataset import read_dataset
+    from uqcxr.prevalences import read_prevalences
+    from uqcxr.training.fitting_report import report
+    from uqcxr.training.fitting_run import calibrate_bundle
+
+    with progress_bar() as progress:
+        result = calibrate_bundle(
+            Bundle(bundle),
+            data=read_dataset(data, tell=progress.print) if data else None,
+            external={
+                name: read_dataset(folder, tell=progress.print) for name, folder in folders.items()
+            },
+            choices={
+                "miss_rate": miss_rate,
+                "false_alarm_rate": false_alarm_rate,
+                "review_budget": review_budget,
+                "prevalences": prevalences and read_prevalences(prevalences, tell=progress.print),
+            },
+            out=out,
+            tell=progress.print,
+            progress=progress,
+        )
+    typer.echo(report(result.bundle, result.previous))
+    tell(f"Calibrated. Use it with: uqcxr serve --bundle {result.bundle.folder}")
+
+
+def _named_folders(pairs: list[str]) -> dict[str, Path]:
+    folders = {}
+    for pair in pairs:
+        name, _, folder = pair.partition("=")
+        if not folder or name in folders:
+            raise typer.BadParameter(
+                f"give NAME=FOLDER, each name once, not {pair!r}", param_hint="--external"
+            )
+        folders[name] = Path(folder).expanduser()
+    return folders
