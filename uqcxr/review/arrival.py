@@ -30,10 +30,12 @@ URGENCY: dict[Queue, float] = {"manual": -1.0, "audit": -2.0, "unflagged": -3.0,
 
 
 def case_row(
-    analysis: Analysis, received_at: datetime, expected_flag_rate: float | None
+    analysis: Analysis,
+    details: FilmDetails,
+    received_at: datetime,
+    expected_flag_rate: float | None,
 ) -> dict[str, Any]:
     """Return the film's row in the table of cases."""
-    details = analysis.film.details if analysis.film else FilmDetails()
     fingerprint = identity.fingerprint(analysis)
     queue = queue_of(analysis, fingerprint)
     searched = (details.patient_name, details.patient_id, details.accession, analysis.file)

@@ -4,13 +4,14 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import PurePath
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from uqcxr.findings import FINDINGS, display_name
 from uqcxr.imaging.film import FilmDetails
-from uqcxr.results import Analysis
+from uqcxr.results import Analysis, FindingResult
 
 NOT_ANALYSED = "Not analysed: read manually"
 LONGEST_NOTE = 2000
@@ -44,13 +45,54 @@ class Case:
     """A JPEG, or None if the file could not be read."""
 
     @property
+    def export_name(self) -> str:
+        return f"case-{self.id:06d}"
+
+    @property
+    def has_dicom_export(self) -> bool:
+        return self.is_dicom and self.analysis.status == "ok"
+
+    @property
     def reasons(self) -> list[str]:
-        """Why it waits to be read, in plain words."""
+        """Why it is in its queue, in plain words."""
         if self.analysis.status != "ok":
             return [NOT_ANALYSED, self.analysis.reason or ""]
         if self.queue == "audit":
             return ["Not flagged: drawn at random as an audit"]
-        return self.analysis.flags
+        return [text[:1].upper() + text[1:] for text in self.analysis.flags] or ["Not flagged"]
+
+    def heading(self, *, hide_identities: bool) -> str:
+        """Return the patient's name, or else what best tells this case from the others."""
+        if hide_identities:
+            return f"Case {self.id}"
+        return self.details.patient_name or PurePath(self.file).name
+
+    def particulars(self, *, hide_identities: bool) -> dict[str, str]:
+        """Return those of the ID, age, sex, accession, date and view that the file has."""
+        details = self.details
+        stated = {
+            "ID": None if hide_identities else details.patient_id,
+            "Age": None if details.age_years is None else _age_in_words(details.age_years),
+            "Sex": details.sex,
+            "Accession": None if hide_identities else details.accession,
+            "Date": None if hide_identities else details.study_date,
+            "View": details.view,
+        }
+        return {name: str(value) for name, value in stated.items() if value}
+
+    def ranked_findings(self) -> list[tuple[str, FindingResult]]:
+        """Return what the model scored: the flag's findings first, then by call and probability."""
+        named = [flag.finding for flag in self.analysis.reasons if flag.finding]
+        scored = [(name, result) for name, result in self.analysis.findings.items() if result]
+        calls = ("positive", "uncertain", "negative")
+        return sorted(
+            scored,
+            key=lambda it: (
+                [*named, it[0]].index(it[0]),
+                calls.index(it[1].call),
+                -it[1].probability,
+            ),
+        )
 
 
 class Entry(BaseModel):
@@ -121,3 +163,9 @@ def to_stored(analysis: Analysis) -> str:
 
 def from_stored(text: str) -> Analysis:
     return Analysis.model_validate_json(text)
+
+
+def _age_in_words(years: float) -> str:
+    if years >= 2:
+        return f"{int(years)} y"
+    return f"{int(years * 12 + 1e-6)} mo" if years >= 1 / 6 else f"{round(years * 365.25)} d"

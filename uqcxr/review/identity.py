@@ -13,11 +13,10 @@ from uqcxr.results import Analysis
 # What anonymisers and hurried staff write in place of an ID, once case and punctuation are gone.
 _PLACEHOLDER = re.compile(
     r"0*|9{4,}|1{6,}|x+|12345(6|67|678|6789|67890)?"
-    r"|((anon|anonym[a-z]*|unknown|unk|none|null|nil|na|no|not|available|applicable|specified|"
+    r"|((anon|anonymous|anonymi[sz]ed|anonyme?|unknown|unk|none|null|nil|na|no|not|available|applicable|specified|"
     r"provided|deid|deidentified|removed|redacted|hidden|empty|blank|missing|default|dummy|"
     r"placeholder|test|temp|tmp|demo|sample|emergency|trauma|patient|pat|pid|id|mrn)+0*)"
 )
-_LONGEST_ID = 64
 
 
 def fingerprint(analysis: Analysis) -> str:
@@ -35,8 +34,8 @@ def fingerprint(analysis: Analysis) -> str:
 
 def patient_key(details: FilmDetails) -> str | None:
     """Return what a patient's films share, or None for a blank or placeholder ID."""
-    stated = (details.patient_id or "").strip()[:_LONGEST_ID]
-    return None if _PLACEHOLDER.fullmatch(spelling_key(stated)) else _digest(details.patient_id)
+    stated = details.patient_id or ""
+    return None if _PLACEHOLDER.fullmatch(spelling_key(stated)) else _digest(stated)
 
 
 def study_key(details: FilmDetails) -> str | None:

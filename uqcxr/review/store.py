@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,9 @@ from uqcxr.review import arrival
 from uqcxr.review.cases import Case, Entry, Queue, Verdict, from_stored, standing, to_stored
 from uqcxr.review.database import Database, database_url
 from uqcxr.review.schema import cases, films, results, storable, verdicts
+
+# PostgreSQL cannot index a longer one.
+_LONGEST_NAME = 600
 
 _opened: dict[sa.URL, "Store"] = {}
 _opening = threading.Lock()
@@ -53,12 +57,19 @@ class Store:
         analysis: Analysis,
         original: bytes | None,
         *,
+        details: FilmDetails | None = None,
         expected_flag_rate: float | None = None,
         received_at: datetime | None = None,
     ) -> Admission:
-        """Keep a film with its analysis, unless the worklist has that film already."""
-        analysis = analysis.model_copy(update={"file": storable(analysis.file)})
-        row = arrival.case_row(analysis, received_at or datetime.now(UTC), expected_flag_rate)
+        """Keep a film with its analysis, unless the worklist has that film already.
+
+        `details` is for a file whose header could be read and whose pixels could not.
+        """
+        details = analysis.film.details if analysis.film else details or FilmDetails()
+        analysis = analysis.model_copy(update={"file": storable(analysis.file)[-_LONGEST_NAME:]})
+        row = arrival.case_row(
+            analysis, details, received_at or datetime.now(UTC), expected_flag_rate
+        )
         thumbnail = analysis.film and arrival.thumbnail(analysis.film)
         shown = {"analysis": to_stored(analysis), "thumbnail": thumbnail}
         with self.database.writing() as connection:
@@ -126,7 +137,7 @@ class Store:
             return connection.scalar(sa.select(films.c.original).filter_by(case_id=case_id))
 
     def analysis(self, case_id: int) -> Analysis:
-        """Return what the case showed when it arrived, with its film and heatmaps. No model runs."""
+        """Return what the case showed on arrival, with its film and heatmaps. No model runs."""
         case = self.case(case_id)
         if case.thumbnail is None:
             return case.analysis
@@ -192,8 +203,8 @@ def _admitted(connection: sa.Connection, where: sa.ColumnElement[bool]) -> Admis
 
 
 def _has_frontal(connection: sa.Connection, study: str) -> bool:
-    # Filtering on the status here would tempt SQLite to use that index, which is far worse.
-    return "ok" in connection.scalars(sa.select(cases.c.status).filter_by(study_key=study)).all()
+    frontal = sa.select(cases.c.id).filter_by(study_key=study, status="ok")
+    return connection.execute(frontal).first() is not None
 
 
 _UNTOUCHED = ~sa.exists().where(verdicts.c.case_id == cases.c.id)
@@ -209,13 +220,11 @@ def _join_laterals(connection: sa.Connection, study: str) -> None:
 def _drop_unfinished_copies(
     connection: sa.Connection, case_id: int, file: str, original: bytes
 ) -> None:
-    """Erase unread cases made from this same file while it was half written or locked."""
-    copies = (
-        sa.select(cases.c.id, films.c.original)
-        .outerjoin(films)
-        .where(cases.c.status == "error", cases.c.file == file, cases.c.id != case_id, _UNTOUCHED)
-    )
-    for copy in connection.execute(copies).all():
+    """Erase unread cases made from this same file, or its ZIP, while that was half written."""
+    names = list(accumulate(file.split("/"), "{}/{}".format))
+    named = sa.select(cases.c.id).where(cases.c.file.in_(names), cases.c.id != case_id, _UNTOUCHED)
+    for copy in connection.scalars(named.order_by(cases.c.id.desc()).limit(3)).all():
+        start = connection.scalar(sa.select(films.c.original).filter_by(case_id=copy)) or b""
         # Some writers reserve a file's whole length as zeros before they fill it.
-        if original.startswith((copy.original or b"").rstrip(b"\0")):
-            connection.execute(cases.delete().filter_by(id=copy.id))
+        if original.startswith(start.rstrip(b"\0")):
+            connection.execute(cases.delete().filter_by(id=copy))

@@ -1,0 +1,141 @@
+"""Small films and analyses for the worklist's tests, which need no model."""
+
+import hashlib
+import io
+import secrets
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+from PIL import Image
+
+from uqcxr.errors import FilmError
+from uqcxr.findings import FINDINGS
+from uqcxr.heatmaps import Heatmaps
+from uqcxr.imaging.decoding import read_film
+from uqcxr.imaging.film import FilmDetails
+from uqcxr.imaging.preprocessing import Region
+from uqcxr.results import Age, Analysis, FindingResult, Flag
+from uqcxr.review.arrival import queue_of
+from uqcxr.review.cases import Entry
+from uqcxr.review.identity import fingerprint
+
+ALL_ABSENT = dict.fromkeys(FINDINGS, "absent")
+
+
+def pixels(seed, side=128):
+    """Smooth blotches, which the decoder takes for a picture and not for noise."""
+    coarse = np.random.default_rng(seed).integers(20, 235, (6, 6), np.uint8)
+    return np.asarray(Image.fromarray(coarse).resize((side, side), Image.Resampling.BICUBIC))
+
+
+def picture(seed, format="PNG"):
+    saved = io.BytesIO()
+    Image.fromarray(pixels(seed)).save(saved, format)
+    return saved.getvalue()
+
+
+def result(probability, members=2):
+    call = "positive" if probability >= 0.4 else "uncertain" if probability >= 0.05 else "negative"
+    spread = tuple(np.linspace(0.9 * probability, 1.1 * probability, members).tolist())
+    return FindingResult(
+        probability=probability,
+        low=min(spread),
+        high=max(spread),
+        members=spread,
+        call=call,
+        total=0.3,
+        aleatoric=0.28,
+        epistemic=0.02,
+        peak=(0.3, 0.3),
+        negative_below=0.05,
+        positive_above=0.4,
+        present_share=0.5,
+        disagreement_rank=0.5,
+    )
+
+
+def analysis_of(data, *, name="a.png", priority=0.5, finding="Effusion", members=2, **details):
+    """With a priority, the film is flagged for the finding, which is suspected."""
+    film = read_film(data, name=name)
+    if details:
+        film = replace(film, details=FilmDetails(**details))
+    cams = np.zeros((len(FINDINGS), 4, 4), np.float32)
+    cams[:, 1, 1] = 1
+    flag = Flag(kind="urgent", text=f"suspected {finding.lower()} (60%)", finding=finding)
+    return Analysis(
+        file=name,
+        status="ok",
+        reasons=(flag,) if priority else (),
+        priority=priority,
+        findings={
+            each: result(0.6 if priority and each == finding else 0.01, members)
+            for each in FINDINGS
+        },
+        age=Age(mean=50, low=38, high=62),
+        sha256=film.sha256,
+        bundle="first",
+        film=film,
+        heatmaps=Heatmaps((cams,) * members, (Region(),) * members),
+    )
+
+
+def as_lateral(analysis):
+    refused = {"status": "refused", "refusal": "lateral", "reason": "A lateral view."}
+    unscored = {"findings": {}, "reasons": (), "priority": 0.0, "heatmaps": None, "age": None}
+    return analysis.model_copy(update=refused | unscored)
+
+
+def add(store, seed, *, lateral=False, received_at=None, **options):
+    """Add a film, and return its case's number."""
+    data = picture(seed)
+    analysis = analysis_of(data, **{"name": f"film{seed}.png"} | options)
+    analysis = as_lateral(analysis) if lateral else analysis
+    return store.add(analysis, data, expected_flag_rate=0.2, received_at=received_at).case_id
+
+
+def unflagged_seeds(queue, count):
+    """Return seeds whose films, if unflagged, fall by lot into this queue."""
+    found, seed = [], 1000
+    while len(found) < count:
+        analysis = analysis_of(picture(seed), priority=0)
+        if queue_of(analysis, fingerprint(analysis)) == queue:
+            found.append(seed)
+        seed += 1
+    return found
+
+
+def sign(store, case_id, reader="A", *, kind="signed", note="", **marks):
+    """Record a read, by default of all absent, and return its token."""
+    token, marks = secrets.token_hex(8), marks or ALL_ABSENT
+    store.record(
+        Entry(token=token, case_id=case_id, kind=kind, reader=reader, marks=marks, note=note)
+    )
+    return token
+
+
+def undo(store, case_id, token, reader="A"):
+    store.record(
+        Entry(token=f"undo-{token}", case_id=case_id, kind="undone", reader=reader, undoes=token)
+    )
+
+
+class FlaggingAnalyzer:
+    """Decodes for real, and flags every film."""
+
+    bundle = SimpleNamespace(
+        id="first", fitted=SimpleNamespace(triage=SimpleNamespace(expected_rate=0.2))
+    )
+
+    def __init__(self):
+        self.analysed = []
+
+    def analyze(self, data, *, name):
+        self.analysed.append(name)
+        try:
+            return analysis_of(data, name=name)
+        except FilmError as error:
+            digest = hashlib.sha256(data).hexdigest()
+            return Analysis(
+                file=name, status="error", reason=str(error), sha256=digest, bundle="first"
+            )

@@ -1,0 +1,112 @@
+"""`uqcxr export`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TextIO
+
+import typer
+
+from uqcxr.cli.console import complain, progress_bar, tell
+from uqcxr.errors import ExportError, FilmError
+
+if TYPE_CHECKING:
+    from uqcxr.review.cases import Case
+    from uqcxr.review.store import Store
+
+app = typer.Typer(help="Write the worklist's results and verdicts.", no_args_is_help=True)
+
+_File = Annotated[Path, typer.Argument(metavar="FILE", dir_okay=False)]
+_Folder = Annotated[Path, typer.Argument(metavar="FOLDER", file_okay=False)]
+_Cases = Annotated[
+    list[int] | None,
+    typer.Option("--case", metavar="N", help="Only this case; may be repeated. [default: all]"),
+]
+_Hide = Annotated[
+    bool, typer.Option("--hide-identities", help="Leave out names, IDs, file names and notes.")
+]
+
+
+@app.command()
+def csv(file: _File, hide_identities: _Hide = False) -> None:
+    """A row a case: the model's results, and the verdicts as labels with their weights."""
+    from uqcxr.review.exports.spreadsheets import write_cases
+
+    _table(file, lambda store, out: write_cases(store, out, hide_identities=hide_identities))
+
+
+@app.command()
+def history(file: _File, hide_identities: _Hide = False) -> None:
+    """A CSV with a row for every first read, signature and undo."""
+    from uqcxr.review.exports.spreadsheets import write_history
+
+    _table(file, lambda store, out: write_history(store, out, hide_identities=hide_identities))
+
+
+@app.command()
+def dataset(folder: _Folder) -> None:
+    """The signed films and their labels, for calibrate, evaluate and train --data."""
+    from uqcxr.review.exports.files import write_dataset
+    from uqcxr.review.store import open_store
+
+    with progress_bar() as progress:
+        count = sum(
+            1 for _ in progress.track(write_dataset(open_store(), folder), description="Exporting")
+        )
+    tell(f"Wrote {count:,} films and their labels to {folder}. They are not anonymised.")
+
+
+@app.command()
+def pdf(folder: _Folder, case: _Cases = None, hide_identities: _Hide = False) -> None:
+    """A page for each case."""
+    from uqcxr.review.exports.files import pdf_file
+
+    _each_case(folder, case, lambda store, it: pdf_file(store, it, hide_identities=hide_identities))
+
+
+@app.command()
+def dicom(folder: _Folder, case: _Cases = None) -> None:
+    """A Structured Report and heatmap captures for each analysed DICOM film."""
+    from uqcxr.review.exports.files import dicom_files
+
+    _each_case(folder, case, dicom_files, lambda it: it.has_dicom_export)
+
+
+def _table(file: Path, write: Callable[["Store", TextIO], int]) -> None:
+    from uqcxr.paths import replacing
+    from uqcxr.review.exports.spreadsheets import ENCODING
+    from uqcxr.review.store import open_store
+
+    with replacing(file) as temporary:
+        temporary.touch(mode=0o600)
+        with temporary.open("w", encoding=ENCODING, newline="") as out:
+            count = write(open_store(), out)
+    tell(f"Wrote {count:,} rows to {file}.")
+
+
+def _each_case(
+    folder: Path,
+    chosen: list[int] | None,
+    export: Callable[["Store", "Case"], dict[str, bytes]],
+    suits: Callable[["Case"], bool] = lambda _: True,
+) -> None:
+    from uqcxr.review.exports.files import save
+    from uqcxr.review.listing import Selection, case_ids
+    from uqcxr.review.store import open_store
+
+    store, written, failed = open_store(), 0, False
+    ids = chosen or case_ids(store, Selection(state="all", by_arrival=True))
+    with progress_bar() as progress:
+        for case in map(store.case, progress.track(ids, description="Exporting")):
+            try:
+                files = export(store, case) if chosen or suits(case) else {}
+            except (ExportError, FilmError) as error:
+                complain(f"case {case.id}: {error}")
+                files, failed = {}, True
+            for name, data in files.items():
+                save(folder / name, data)
+            written += len(files)
+    if not (written or failed):
+        raise ExportError("The worklist holds no case that can be exported in this form.")
+    tell(f"Wrote {written:,} {'file' if written == 1 else 'files'} to {folder}.")
+    if failed:
+        raise typer.Exit(1)

@@ -1,0 +1,1 @@
+"""Cases as tables, PDF and DICOM."""

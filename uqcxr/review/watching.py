@@ -1,0 +1,76 @@
+"""Following folders that a PACS writes to. It polls, since network shares send no events."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from uqcxr.analysis import Analyzer
+from uqcxr.imaging.discs import is_index
+from uqcxr.imaging.sources import Input, files_under, find_inputs, is_table
+from uqcxr.review.ingest import Outcome, ingest
+from uqcxr.review.store import Store
+
+SETTLE_SECONDS = 2.0
+"""A file is read once its size and time of change have been still for this long."""
+PATIENCE_SECONDS = 30.0
+"""One that looks unfinished is given this long before it is taken as it is."""
+
+
+@dataclass
+class _Sighting:
+    stamp: tuple[int, int, int]
+    still_since: float
+    due: float
+
+
+class Watcher:
+    """Remembers what it has seen in some folders, and ingests what has come to rest."""
+
+    def __init__(
+        self,
+        store: Store,
+        analyzer: Analyzer,
+        folders: Sequence[Path],
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._store, self._analyzer, self._folders, self._clock = store, analyzer, folders, clock
+        self._seen: dict[Path, _Sighting] = {}
+
+    def ready(self) -> list[Path]:
+        """Look through the folders once, and return the files that are due."""
+        now, before, self._seen = self._clock(), self._seen, {}
+        for path in (path for folder in self._folders for path in files_under(folder)):
+            try:
+                status = path.stat()
+            except OSError:
+                continue
+            stamp = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            is_same = path in before and before[path].stamp == stamp
+            self._seen[path] = (
+                before[path] if is_same else _Sighting(stamp, now, now + SETTLE_SECONDS)
+            )
+        return [path for path, sighting in self._seen.items() if sighting.due <= now]
+
+    def inputs(self, paths: Sequence[Path]) -> list[Input]:
+        """Open ZIPs, and read a file on a disc through its index, which leaves out the viewer."""
+        discs = {path.parent for path in self._seen if is_index(path.name)}
+        roots = (next((up for up in path.parents if up in discs), path) for path in paths)
+        wanted = set(paths)
+        found = find_inputs(dict.fromkeys(roots))
+        return [each for each in found if each.path in wanted and not is_table(each)]
+
+    def take(self, paths: Sequence[Path], inputs: Sequence[Input]) -> Iterator[Outcome]:
+        """Ingest what `ready` returned. If the database fails midway, all of it stays due."""
+        now = self._clock()
+        young = {path for path in paths if now < self._seen[path].still_since + PATIENCE_SECONDS}
+        held = set()
+        for outcome in ingest(
+            self._store, self._analyzer, inputs, may_be_unfinished=lambda it: it.path in young
+        ):
+            if outcome.admission is None and outcome.problem is None:
+                held.add(outcome.input.path)
+            yield outcome
+        for path in paths:
+            sighting = self._seen[path]
+            sighting.due = sighting.still_since + PATIENCE_SECONDS if path in held else float("inf")
