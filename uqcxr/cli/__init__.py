@@ -2,7 +2,7 @@
 
 import typer
 
-from uqcxr.cli import calibrate, import_, predict, select, train
+from uqcxr.cli import aggregate, calibrate, evaluate, import_, predict, select, train
 from uqcxr.cli.console import complain
 from uqcxr.errors import UqcxrError
 
@@ -17,6 +17,9 @@ app.command()(predict.predict)
 app.command()(train.train)
 app.command()(select.select)
 app.command()(calibrate.calibrate)
+app.command()(evaluate.evaluate)
+app.command()(aggregate.aggregate)
+app.command()(aggregate.card)
 app.command("import")(import_.import_)
 
 

@@ -10,7 +10,7 @@ from uqcxr.evaluation.bootstrap import Resamples, ratio, totals
 from uqcxr.uncertainty.stored import Floats
 
 _TAIL = 0.025
-_Z = NormalDist().inv_cdf(1 - _TAIL)
+Z = NormalDist().inv_cdf(1 - _TAIL)
 
 
 def intervals(draws: Floats, **columns: ArrayLike) -> pd.DataFrame:
@@ -50,8 +50,8 @@ def shares(
     table = intervals(ratio(totals(resamples, hits), totals(resamples, among)), **columns)
     weights, share = resamples.weights, table["value"].to_numpy()
     size = ratio((weights @ among) ** 2, weights**2 @ among)
-    reach = _Z * np.sqrt((share * (1 - share)).clip(min=0) / size + (_Z / size) ** 2 / 4)
-    centre, scale = share + _Z**2 / size / 2, 1 + _Z**2 / size
+    reach = Z * np.sqrt((share * (1 - share)).clip(min=0) / size + (Z / size) ** 2 / 4)
+    centre, scale = share + Z**2 / size / 2, 1 + Z**2 / size
     return table.assign(
         low=np.fmin(table["low"], (centre - reach) / scale).clip(0, 1),
         high=np.fmax(table["high"], (centre + reach) / scale).clip(0, 1),

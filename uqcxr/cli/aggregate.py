@@ -1,0 +1,32 @@
+"""`uqcxr aggregate` and `uqcxr card`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from uqcxr.cli.console import BundleOption, progress_bar, tell
+
+
+def aggregate(
+    data: Annotated[Path, typer.Option(metavar="FOLDER", help="Holds nih/ and out_of_scope/.")],
+    bundle: BundleOption = None,
+) -> None:
+    """Store a bundle's figures beside radiologists and CheXNet, and on out-of-scope films."""
+    from uqcxr.bundle import Bundle
+    from uqcxr.evidence.aggregates import write_aggregates
+    from uqcxr.evidence.aggregating import compute_aggregates
+
+    opened = Bundle(bundle)
+    with progress_bar() as progress:
+        tables = compute_aggregates(opened, data, tell, progress)
+    write_aggregates(opened, tables)
+    tell(f"Stored in {opened.folder}: {', '.join(tables)}. `uqcxr evaluate` prints them.")
+
+
+def card(bundle: BundleOption = None) -> None:
+    """Print a bundle's model card as Markdown."""
+    from uqcxr.bundle import Bundle
+    from uqcxr.evidence.card import model_card
+
+    typer.echo(model_card(Bundle(bundle)), nl=False)

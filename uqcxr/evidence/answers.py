@@ -1,0 +1,49 @@
+"""The paper's three open questions, each answered in a sentence from its table of figures."""
+
+from typing import Any
+
+import pandas as pd
+
+from uqcxr.evidence.figures import pick, rows_of, written
+
+_WEAK = 0.2
+
+
+def direction(row: "pd.Series[Any]", null: float = 0) -> int:
+    """Return 1 or -1 if the whole interval lies above or below the null, and otherwise 0."""
+    return int(row["low"] > null) - int(row["high"] < null)
+
+
+def on_other_films(table: pd.DataFrame) -> str:
+    ratios = rows_of(table, "ratio")
+    if ratios.empty:
+        return "There are no other films to set beside the test films."
+    groups: dict[int, list[str]] = {1: [], 0: [], -1: []}
+    for _, row in ratios.iterrows():
+        groups[direction(row, 1)].append(f"{row['name']} {written(row, '.2f')}")
+    words = {1: "higher", 0: "not clearly different", -1: "lower"}
+    clauses = [f"{words[key]} on {', '.join(sets)}" for key, sets in groups.items() if sets]
+    return f"As a multiple of the test films', epistemic uncertainty is {'; '.join(clauses)}."
+
+
+def with_heatmaps(table: pd.DataFrame) -> str:
+    plain, partial = pick(table, "correlation"), pick(table, "partial_correlation")
+    verdict = {1: "rises with", 0: "does not clearly follow", -1: "falls with"}[direction(partial)]
+    return (
+        f"At a given probability, epistemic uncertainty {verdict} the heatmaps' disagreement: "
+        f"rank correlation {written(partial)}, and {written(plain)} if probability is left free."
+    )
+
+
+def with_radiologists(table: pd.DataFrame) -> str:
+    partial = pick(table, "partial_correlation")
+    verdict = {
+        1: f"and adds {'a little ' * int(partial['value'] < _WEAK)}to what the probability says",
+        0: "but adds nothing clear to the probability",
+        -1: "but at a given probability it points the wrong way",
+    }[direction(partial)]
+    return (
+        f"Aleatoric uncertainty picks out where radiologists split with AUROC "
+        f"{written(pick(table, 'auroc_aleatoric'))}, {verdict}: AUROC differs by "
+        f"{written(pick(table, 'difference'), '+.4f')}, partial correlation {written(partial)}."
+    )

@@ -1,0 +1,114 @@
+"""How often the product's decisions are right: calls, triage, the gate and the heatmap's peak."""
+
+import numpy as np
+import pandas as pd
+
+from uqcxr.errors import MissingEvidenceError
+from uqcxr.evaluation.bootstrap import mean
+from uqcxr.evaluation.intervals import shares
+from uqcxr.evaluation.localisation import pointing_hits
+from uqcxr.evaluation.metrics import macro
+from uqcxr.evidence.figures import ALL, exact, stack, tabulate
+from uqcxr.evidence.scores import NAMES
+from uqcxr.evidence.source import Source, remembered
+from uqcxr.findings import FINDINGS
+from uqcxr.triage import URGENCY
+from uqcxr.uncertainty.conformal import POSITIVE, UNCERTAIN
+from uqcxr.uncertainty.stored import Floats, Mask
+
+TRIAGE, AT_RANDOM = "Triage", "At random"
+BY_PROBABILITY, BY_URGENT = "Highest probability", "Highest urgent probability"
+
+
+@remembered
+def call_rates(source: Source) -> pd.DataFrame:
+    """Return how the calls fall for each finding, and pooled over the findings."""
+    present, known = source.labels == 1, ~np.isnan(source.labels)
+    rates = {
+        "missed": (source.missed, present),
+        "false_alarms": (source.false_alarms, source.labels == 0),
+        "uncertain": (known & (source.calls == UNCERTAIN), known),
+        "sensitivity": (present & (source.calls == POSITIVE), present),
+    }
+    tables = [
+        shares(source.resamples, *map(_with_pooled, masks), name=NAMES, figure=figure)
+        for figure, masks in rates.items()
+    ]
+    healthy = (known.any(1) & ~present.any(1))[:, None]
+    suspected = healthy & source.false_alarms.any(1, keepdims=True)
+    return stack(
+        *tables, shares(source.resamples, suspected, healthy, name=ALL, figure="healthy_suspected")
+    )
+
+
+def need_calls(source: Source) -> None:
+    if source.stated_calls is None:
+        raise MissingEvidenceError(
+            "This source holds probabilities but no calls, so it promises no error rates."
+        )
+
+
+@remembered
+def triage_yield(source: Source) -> pd.DataFrame:
+    """Return what triage catches, beside other rules that flag the same share of films."""
+    flagged, weights = source.need_scored().assessment.flagged, source.weights
+    share = float(np.average(flagged, weights=weights))
+    urgent = source.probability[:, [FINDINGS.index(finding) for finding in URGENCY]]
+    rules = {
+        TRIAGE: flagged,
+        BY_PROBABILITY: _highest(source.probability, weights, share),
+        BY_URGENT: _highest(urgent, weights, share),
+    }
+    targets = {
+        "flagged": np.ones(len(weights)),
+        "pneumothorax_caught": source.labels[:, FINDINGS.index("Pneumothorax")] == 1,
+        "errors_caught": (source.missed | source.false_alarms).sum(1),
+        "misses_caught": source.missed.sum(1),
+    }
+    chosen = np.column_stack(list(rules.values()))
+    caught = (
+        shares(
+            source.resamples, chosen * each[:, None], each[:, None], name=list(rules), figure=key
+        )
+        for key, each in targets.items()
+    )
+    by_chance = {key: np.array([share if each.any() else np.nan]) for key, each in targets.items()}
+    return stack(*caught, exact(by_chance, [AT_RANDOM]))
+
+
+def refusals(source: Source) -> pd.DataFrame:
+    """Return the share of these films that the gate would refuse."""
+    refused = source.need_scored().outputs.refused[:, None]
+    return shares(source.resamples, refused, 1, name=source.title, figure="refused")
+
+
+@remembered
+def pointing(source: Source) -> pd.DataFrame:
+    """Return how often the consensus map's peak is in the box. Each boxed film counts once."""
+    outputs = source.need_scored().outputs
+    hits, central = (
+        pointing_hits(outputs.films["film"], outputs.boxes, peaks)
+        for peaks in (outputs.peaks, np.full_like(outputs.peaks, 0.5))
+    )
+    boxed = ~np.isnan(hits) & ~np.isnan(source.probability)
+    if not boxed.any():
+        raise MissingEvidenceError("These films have no radiologist's boxes.")
+    resamples = source.unweighted().resamples
+    tables = []
+    for figure, inside in {"pointing": hits, "centre": central}.items():
+        table = shares(resamples, boxed & (inside == 1), boxed, name=FINDINGS, figure=figure)
+        overall = macro(mean(resamples, np.where(boxed, inside, np.nan)))
+        tables += [table[boxed.any(0)], tabulate({figure: overall}, [ALL]).assign(of=boxed.sum())]
+    return stack(*tables)
+
+
+def _with_pooled(cells: Mask) -> Floats:
+    return np.column_stack([cells, cells.sum(1)]).astype(np.float64)
+
+
+def _highest(probability: Floats, weights: Floats, share: float) -> Mask:
+    """Flag this share of the films: those whose likeliest finding is likeliest."""
+    order = np.argsort(-np.fmax.reduce(probability, axis=1, initial=0))
+    chosen = np.empty(len(order), bool)
+    chosen[order] = weights[order].cumsum() - weights[order] / 2 <= share * weights.sum()
+    return chosen

@@ -1,0 +1,169 @@
+"""Choosing films by finding, kind of error, confidence and patient, in terms that fit in a URL."""
+
+import base64
+import binascii
+import hashlib
+import zlib
+from collections.abc import Mapping
+from typing import Annotated, Literal
+from urllib.parse import urlencode
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from uqcxr.errors import MissingEvidenceError
+from uqcxr.evidence.mistakes import CALLS, LABELS, Kind, cells_of, films_labelled
+from uqcxr.evidence.source import Source, remembered
+from uqcxr.findings import FINDINGS
+from uqcxr.uncertainty.stored import Floats, Mask
+
+OLDEST = 120
+_Share = Annotated[float, Field(ge=0, le=1)]
+_Years = Annotated[float, Field(ge=0, le=OLDEST)]
+_FINDING = "|".join(FINDINGS)
+_MARK = 6
+
+
+class Filters(BaseModel):
+    """Each field is a parameter of the Errors page's URL. Ranges include both ends."""
+
+    model_config = ConfigDict(frozen=True)
+
+    finding: str | None = Field(default=None, pattern=f"^({_FINDING})$")
+    kind: Kind = "any"
+    label: Literal["present", "absent"] | None = None
+    call: Literal["negative", "uncertain", "positive"] | None = None
+    labelled: str | None = Field(default=None, pattern=f"^({_FINDING}|No finding)$")
+    """Another finding that the film is labelled with."""
+    p_min: _Share = 0
+    p_max: _Share = 1
+    doubt_min: _Share = 0
+    """The uncertainty's rank among all films for the finding, from 0 to 1."""
+    doubt_max: _Share = 1
+    sex: Literal["F", "M"] | None = None
+    age_min: _Years = 0
+    age_max: _Years = OLDEST
+    view: Literal["PA", "AP"] | None = None
+    boxed: bool = False
+    picked: str | None = None
+    """Films chosen on a chart, as `pack_rows` writes them."""
+
+    @classmethod
+    def from_query(cls, query: Mapping[str, str]) -> tuple["Filters", list[str]]:
+        """Return the filters in a URL, and the names of those whose values make no sense."""
+        try:
+            return cls.model_validate(query), []
+        except ValidationError as error:
+            wrong = [str(fault["loc"][0]) for fault in error.errors()]
+            return cls.model_validate({k: v for k, v in query.items() if k not in wrong}), wrong
+
+
+def link(**filters: object) -> str:
+    """Return the query that leads to these films."""
+    return urlencode({name: value for name, value in filters.items() if value is not None})
+
+
+def matching(source: Source, filters: Filters, at_hand: Mask | None = None) -> pd.DataFrame:
+    """Return a row for each film that passes, with its most surprising finding that does.
+
+    The index is the film's row in the source; the most surprising films come first.
+    """
+    cells = _cells(source, filters) & _films(source, filters)[:, None]
+    if at_hand is not None:
+        cells &= at_hand[:, None]
+    rows = np.flatnonzero(cells.any(1))
+    surprise = np.where(cells[rows], np.abs(source.labels - source.probability)[rows], -1)
+    order = np.argsort(-surprise.max(1), kind="stable")
+    cell = rows[order], surprise.argmax(1)[order]
+    films = source.films.iloc[cell[0]]
+    answers = {
+        "film": films["film"].to_numpy(),
+        "finding": np.array(FINDINGS)[cell[1]],
+        "label": np.where(source.labels[cell] == 1, "present", "absent"),
+        "call": np.array(list(CALLS))[source.calls[cell] - min(CALLS.values())],
+        "probability": source.probability[cell],
+        "uncertainty": doubt(source)[cell],
+        "doubt": _doubt_ranks(source)[cell],
+    }
+    patients = {column: films[column].to_numpy() for column in ("sex", "age", "view", "weight")}
+    return pd.DataFrame(answers | patients, index=cell[0])
+
+
+def doubt(source: Source) -> Floats:
+    """Return (film, finding): epistemic uncertainty, or total for a model without members."""
+    return source.parts.epistemic if source.has_members else source.parts.total
+
+
+def pack_rows(source: Source, rows: ArrayLike) -> str:
+    """Write films for a URL by their places, since their names may identify patients."""
+    chosen = np.zeros(len(source.films), bool)
+    chosen[np.asarray(rows, np.intp)] = True
+    packed = base64.urlsafe_b64encode(zlib.compress(np.packbits(chosen).tobytes(), 9))
+    return _fingerprint(source) + packed.decode().rstrip("=")
+
+
+def unpack_rows(source: Source, token: str) -> Mask:
+    count = len(source.films)
+    try:
+        bits = zlib.decompressobj().decompress(
+            base64.urlsafe_b64decode(token[_MARK:] + "=="), count
+        )
+    except (binascii.Error, zlib.error, ValueError):
+        bits = b""
+    if token[:_MARK] != _fingerprint(source) or len(bits) != -(-count // 8):
+        raise MissingEvidenceError("This link picks films from another source, or is cut short.")
+    return np.unpackbits(np.frombuffer(bits, np.uint8), count=count).astype(bool)
+
+
+def _cells(source: Source, filters: Filters) -> Mask:
+    cells = cells_of(source, filters.kind).copy()
+    if filters.finding:
+        cells &= np.array(FINDINGS) == filters.finding
+    if filters.label:
+        cells &= source.labels == LABELS[filters.label]
+    if filters.call:
+        cells &= source.calls == CALLS[filters.call]
+    if filters.boxed:
+        cells &= _boxed(source)
+    cells &= _between(source.probability, filters.p_min, filters.p_max)
+    cells &= _between(_doubt_ranks(source), filters.doubt_min, filters.doubt_max)
+    return cells
+
+
+def _films(source: Source, filters: Filters) -> Mask:
+    films, kept = source.films, np.ones(len(source.films), bool)
+    for column in ("sex", "view"):
+        if wanted := getattr(filters, column):
+            kept &= (films[column] == wanted).to_numpy(bool)
+    if (filters.age_min, filters.age_max) != (0, OLDEST):
+        kept &= _between(
+            np.floor(films["age"].to_numpy(np.float64)), filters.age_min, filters.age_max
+        )
+    if filters.labelled:
+        kept &= films_labelled(source, filters.labelled)
+    if filters.picked:
+        kept &= unpack_rows(source, filters.picked)
+    return kept
+
+
+def _between(values: Floats, least: float, most: float) -> Mask:
+    return (values >= least) & (values <= most)
+
+
+def _boxed(source: Source) -> Mask:
+    if source.scored is None:
+        return np.zeros(source.labels.shape, bool)
+    boxes, names = source.scored.outputs.boxes, source.films["film"]
+    return np.column_stack([names.isin(boxes["film"][boxes["finding"] == f]) for f in FINDINGS])
+
+
+@remembered
+def _doubt_ranks(source: Source) -> Floats:
+    return pd.DataFrame(doubt(source)).rank(pct=True).to_numpy()
+
+
+@remembered
+def _fingerprint(source: Source) -> str:
+    return hashlib.sha256("\n".join(source.films["film"]).encode()).hexdigest()[:_MARK]

@@ -1,0 +1,147 @@
+"""Making a source of a bundle's stored outputs, a labelled folder, or a table of predictions."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from uqcxr.bundle import Bundle
+from uqcxr.dataset import read_dataset
+from uqcxr.errors import RunError
+from uqcxr.evaluation.thresholds import f1_thresholds
+from uqcxr.evidence.aggregates import read_aggregates
+from uqcxr.evidence.comparison import shared_films
+from uqcxr.evidence.source import Scored, Source
+from uqcxr.labels import read_labels
+from uqcxr.outputs import Outputs
+from uqcxr.predictions import pair_with_labels, read_predictions
+from uqcxr.tables.notices import Tell
+from uqcxr.training.fitting_data import seen_in_training
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+EVERY_SPLIT = "all"
+_TITLES = {"test": "Test films", "val": "Validation films", "openi": "Open-i"}
+
+
+def set_title(name: str) -> str:
+    return _TITLES.get(name, name)
+
+
+def from_bundle(bundle: Bundle, name: str = "test") -> Source:
+    """Return one of the sets of films whose outputs the bundle holds."""
+    if name not in bundle.output_names:
+        bundle.fitted  # noqa: B018 - An uncalibrated bundle has the more useful complaint.
+        raise RunError(
+            f"The bundle holds no outputs on {name}. It has: {', '.join(bundle.output_names)}. "
+            "To score other films, give --data FOLDER."
+        )
+    source = from_outputs(bundle, bundle.outputs(name), set_title(name))
+    if name == "val":
+        note = "The calibration was fitted on these films, so their figures flatter it."
+        return replace(source, stated_thresholds=None, notes=(note,))
+    if name != "test":
+        return source
+    others = [each for each in bundle.output_names if each not in {"val", "test"}]
+    return replace(
+        source,
+        aggregates=read_aggregates(bundle),
+        external=tuple(from_bundle(bundle, each) for each in others),
+    )
+
+
+def from_outputs(bundle: Bundle, outputs: Outputs, title: str) -> Source:
+    thresholds = None
+    if "val" in bundle.output_names:
+        val = bundle.outputs("val")
+        probability = bundle.fitted.assess_outputs(val).probability
+        thresholds = f1_thresholds(val.labels, probability, val.weights)
+    return Source.from_scored(
+        Scored(outputs, bundle.fitted),
+        title=title,
+        member_names=tuple(member.name for member in bundle.members),
+        stated_thresholds=thresholds,
+    )
+
+
+def from_folder(
+    bundle: Bundle, folder: Path, split: str | None = None, progress: "Progress | None" = None
+) -> Source:
+    """Score a labelled folder: by default its test split if it has one, or else every film."""
+    from uqcxr.scoring import score_dataset  # The runtime is slow to import.
+
+    bundle.fitted  # noqa: B018 - Refuse an uncalibrated bundle before scoring anything.
+    notes: list[str] = []
+    dataset = read_dataset(folder, tell=notes.append)
+    if split is None and (dataset.films["split"] == "test").any():
+        split = "test"
+    dataset = replace(dataset, films=_in_split(dataset.films, split, notes.append))
+    outputs = score_dataset(bundle, dataset, progress)
+    if refused := int(outputs.refused.sum()):
+        notes.append(f"The input gate would refuse {refused:,} of the films; they are scored too.")
+    return replace(
+        from_outputs(bundle, outputs, folder.resolve().name),
+        notes=(*notes, *overlap_notes(bundle, outputs.films)),
+        film_folder=(folder if folder.is_dir() else folder.parent).resolve(),
+    )
+
+
+def from_predictions(
+    predictions: Path | tuple[str, bytes],
+    labels: Path | tuple[str, bytes],
+    split: str | None = None,
+) -> Source:
+    """Pair any model's predictions with labels. Each is a path, or a name and its bytes."""
+    notes: list[str] = []
+    (title, table), (labels_name, labels_table) = (
+        (given.name, given) if isinstance(given, Path) else given for given in (predictions, labels)
+    )
+    stated = read_predictions(table, name=title, tell=notes.append)
+    films = read_labels(labels_table, name=labels_name, tell=notes.append)
+    stated, films = pair_with_labels(
+        stated, _in_split(films, split, notes.append), tell=notes.append
+    )
+    source = Source(
+        title=title,
+        films=films,
+        members=stated.probabilities,
+        member_names=stated.members,
+        notes=tuple(notes),
+    )
+    if pd.isna(source.labels).all():
+        raise RunError(
+            f"No finding has both a probability in {title} and a label in {labels_name}."
+        )
+    return source
+
+
+def overlap_notes(bundle: Bundle, films: pd.DataFrame) -> list[str]:
+    """Say if the bundle has met these patients or films before."""
+    notes = []
+    if (seen := seen_in_training(bundle, films)).any():
+        notes.append(
+            f"{seen.sum():,} of the {len(films):,} films are of patients in the bundle's training "
+            f"set ({films['patient'][seen].nunique():,} of them), so these figures flatter it."
+        )
+    if "val" in bundle.output_names:
+        fitted_on, _ = shared_films(films, bundle.outputs("val").films)
+        if len(fitted_on):
+            notes.append(
+                f"{len(fitted_on):,} of the films have the names of films that the bundle was "
+                "calibrated on, which would flatter its calibration."
+            )
+    return notes
+
+
+def _in_split(films: pd.DataFrame, split: str | None, tell: Tell) -> pd.DataFrame:
+    if split in {None, EVERY_SPLIT}:
+        return films
+    kept = films[films["split"] == split]
+    if kept.empty:
+        found = ", ".join(sorted(set(films["split"]) - {""})) or "none"
+        raise RunError(f"No film is in the split {split}. The labels' splits are: {found}.")
+    if len(kept) < len(films):
+        tell(f"Only the {split} split is scored: {len(kept):,} of {len(films):,} films.")
+    return kept.reset_index(drop=True)

@@ -1,0 +1,111 @@
+"""Which answers are wrong, in what way, and for whom."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from uqcxr.errors import MissingEvidenceError
+from uqcxr.evaluation import subgroups as groups
+from uqcxr.evaluation.intervals import shares
+from uqcxr.evidence.figures import stack, tabulate
+from uqcxr.evidence.source import Source, columns_of, remembered
+from uqcxr.findings import FINDINGS
+from uqcxr.uncertainty.conformal import NEGATIVE, POSITIVE, UNCERTAIN
+from uqcxr.uncertainty.stored import Mask
+
+Kind = Literal["any", "errors", "missed", "false_alarms", "confident", "label_doubts"]
+KINDS: dict[Kind, str] = {
+    "any": "Every film",
+    "errors": "Wrong calls",
+    "missed": "Misses",
+    "false_alarms": "False alarms",
+    "confident": "Confident errors",
+    "label_doubts": "Likely label errors",
+}
+CALLS = {"negative": NEGATIVE, "uncertain": UNCERTAIN, "positive": POSITIVE}
+LABELS = {"present": 1, "absent": 0}
+CONFIDENT_MISS, CONFIDENT_ALARM = 0.01, 0.5
+NO_FINDING = "No finding"
+
+
+@remembered
+def cells_of(source: Source, kind: Kind) -> Mask:
+    """Return (film, finding): the answers of this kind."""
+    missed, alarms, probability = source.missed, source.false_alarms, source.probability
+    match kind:
+        case "any":
+            return ~np.isnan(source.labels)
+        case "missed":
+            return missed
+        case "false_alarms":
+            return alarms
+        case "errors":
+            return missed | alarms
+        case "confident":
+            return missed & (probability < CONFIDENT_MISS) | alarms & (
+                probability >= CONFIDENT_ALARM
+            )
+        case "label_doubts":
+            # Every member puts the film well inside the other class, as in confident learning.
+            absent, present = (
+                pd.DataFrame(np.where(source.labels == label, probability, np.nan))
+                for label in (0, 1)
+            )
+            looks_absent = source.parts.high < absent.median().to_numpy()
+            looks_present = source.parts.low > present.quantile(0.75).to_numpy()
+            return np.asarray(missed & looks_absent | alarms & looks_present)
+
+
+@remembered
+def confusion(source: Source, finding: str | None) -> pd.DataFrame:
+    """Return, for films with and without the finding, the share that gets each call."""
+    labels, calls = source.labels[:, columns_of(finding)], source.calls[:, columns_of(finding)]
+    made = [call for call in CALLS if call != "uncertain" or source.stated_calls is not None]
+    tables = []
+    for label, number in LABELS.items():
+        among = labels == number
+        hits = np.column_stack([(among & (calls == CALLS[call])).sum(1) for call in made])
+        tables.append(shares(source.resamples, hits, among.sum(1)[:, None], label=label, call=made))
+    return stack(*tables)
+
+
+@remembered
+def by_subgroup(source: Source, finding: str | None) -> pd.DataFrame:
+    """Return AUROC and the calls' error rates by sex, age and view."""
+    factors = groups.subgroups(source.films)
+    if not factors:
+        raise MissingEvidenceError("The labels of these films state no sex, age or view.")
+    columns = columns_of(finding)
+    labels, scores = source.labels[:, columns], source.probability[:, columns]
+    rates = {"missed": (source.missed, 1), "false_alarms": (source.false_alarms, 0)}
+    tables = []
+    for factor, members in factors.items():
+        names, rows = list(members), np.column_stack(list(members.values()))
+        areas = groups.auroc_by_group(labels, scores, source.resamples, list(members.values()))
+        table = [tabulate({"auroc": areas}, names).assign(of=rows.sum(0))]
+        for figure, (wrong, label) in rates.items():
+            hits, among = (
+                rows * x.sum(1, keepdims=True) for x in (wrong[:, columns], labels == label)
+            )
+            table.append(shares(source.resamples, hits, among, name=names, figure=figure))
+        tables.append(stack(*table).assign(factor=factor))
+    return stack(*tables)
+
+
+@remembered
+def mistaken_for(source: Source) -> pd.DataFrame:
+    """Return, among films labelled with one finding and without another, the share called it."""
+    source.need_estimable()
+    tables = []
+    for labelled in (*source.estimable, NO_FINDING):
+        rows = films_labelled(source, labelled)[:, None]
+        hits, among = rows & source.false_alarms, rows & (source.labels == 0)
+        tables.append(shares(source.resamples, hits, among, labelled=labelled, called=FINDINGS))
+    table = stack(*tables)
+    return table[(table["of"] > 0) & table["called"].isin(source.estimable)]
+
+
+def films_labelled(source: Source, finding: str) -> Mask:
+    present = source.labels == 1
+    return ~present.any(1) if finding == NO_FINDING else present[:, FINDINGS.index(finding)]

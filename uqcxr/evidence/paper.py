@@ -1,0 +1,26 @@
+"""The paper's own figures, from its Tables II to IV. They are of other weights on other films."""
+
+from uqcxr.evidence.figures import ALL
+
+CAVEAT = (
+    "The paper's figures are of its own ensemble, trained on all of NIH's films at full size and "
+    "tested on another split: other data, so no fair comparison."
+)
+AUROC = {
+    "Atelectasis": 0.8215,
+    "Cardiomegaly": 0.9405,
+    "Effusion": 0.9059,
+    "Infiltration": 0.7078,
+    "Mass": 0.9126,
+    "Nodule": 0.7862,
+    "Pneumonia": 0.7193,
+    "Pneumothorax": 0.8908,
+    "Consolidation": 0.7834,
+    "Edema": 0.8976,
+    "Emphysema": 0.9705,
+    "Fibrosis": 0.8448,
+    "Pleural_Thickening": 0.8073,
+    "Hernia": 0.9937,
+    ALL: 0.8559,
+}
+MACRO = {"auroc": AUROC[ALL], "f1": 0.3857, "brier": 0.0478, "nll": 0.1916, "ece": 0.0728}

@@ -1,0 +1,113 @@
+"""Evaluations saved in the user's data folder, one ZIP each, for the pages to open."""
+
+import io
+import re
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import safetensors.numpy
+from pydantic import BaseModel
+
+from uqcxr.errors import RunError
+from uqcxr.evidence.source import Scored, Source
+from uqcxr.findings import FINDINGS
+from uqcxr.fitted import Fitted
+from uqcxr.outputs import Outputs
+from uqcxr.paths import data_folder, replacing
+
+FORMAT = 1
+_TEXT_COLUMNS = ("film", "patient", "split", "sex", "view")
+_NAME = re.compile(r"\w[\w .+-]{0,63}")
+
+
+class _About(BaseModel):
+    """run.json. A field added later needs a default."""
+
+    format: int = FORMAT
+    member_names: tuple[str, ...] = ()
+    thresholds: tuple[float | None, ...] | None = None
+    notes: tuple[str, ...] = ()
+    film_folder: Path | None = None
+
+
+def run_path(name: str) -> Path:
+    if not _NAME.fullmatch(name):
+        raise RunError(
+            f"{name!r} cannot name a run. Use up to 64 letters, digits, spaces, dots and dashes."
+        )
+    return _folder() / f"{name}.zip"
+
+
+def saved_runs() -> list[str]:
+    return sorted(path.stem for path in _folder().glob("*.zip") if _NAME.fullmatch(path.stem))
+
+
+def check_unused(name: str) -> None:
+    if run_path(name).exists():
+        raise RunError(
+            f"A run named {name} exists. Choose another name, or delete {run_path(name)}."
+        )
+
+
+def save_run(source: Source, name: str) -> Path:
+    """Save all that the pages need, so that the run outlives its bundle and its tables."""
+    check_unused(name)
+    thresholds = source.stated_thresholds
+    about = _About(
+        member_names=source.member_names,
+        thresholds=None if thresholds is None else tuple(thresholds),
+        notes=source.notes,
+        film_folder=source.film_folder,
+    )
+    files = {"run.json": about.model_dump_json(indent=1).encode()}
+    if source.scored:
+        files |= source.scored.outputs.to_files() | {"fitted.json": source.scored.fitted.to_json()}
+    else:
+        columns = [*_TEXT_COLUMNS, "weight", "age", *FINDINGS]
+        members = {"members": np.ascontiguousarray(source.members)}
+        files["films.csv"] = source.films[columns].to_csv(index=False).encode()
+        files["members.safetensors"] = safetensors.numpy.save(members)
+    # Runs name patients' films, so only their owner may read them.
+    data_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    _folder().mkdir(mode=0o700, exist_ok=True)
+    with (
+        replacing(run_path(name)) as temporary,
+        zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        for file, data in files.items():
+            archive.writestr(file, data)
+    return run_path(name)
+
+
+def open_run(name: str) -> Source:
+    try:
+        with zipfile.ZipFile(run_path(name)) as archive:
+            files = {file: archive.read(file) for file in archive.namelist()}
+        about = _About.model_validate_json(files["run.json"])
+        if about.format > FORMAT:
+            raise RunError(f"The run {name} was saved by a newer uqcxr. Upgrade to open it.")
+        return _source(name, about, files)
+    except (OSError, KeyError, ValueError, zipfile.BadZipFile) as error:
+        raise RunError(
+            f"The run {name} is missing or damaged. Save it again with `uqcxr evaluate --save`."
+        ) from error
+
+
+def _source(name: str, about: _About, files: dict[str, bytes]) -> Source:
+    details = about.model_dump(exclude={"format", "thresholds"}) | {
+        "title": name,
+        "stated_thresholds": about.thresholds and np.array(about.thresholds, np.float64),
+    }
+    if "fitted.json" in files:
+        fitted = Fitted.model_validate_json(files["fitted.json"])
+        return Source.from_scored(Scored(Outputs.from_files(files), fitted), **details)
+    as_text = dict.fromkeys(_TEXT_COLUMNS, str)
+    films = pd.read_csv(io.BytesIO(files["films.csv"]), converters=as_text)
+    members = safetensors.numpy.load(files["members.safetensors"])["members"]
+    return Source(films=films, members=members, **details)
+
+
+def _folder() -> Path:
+    return data_folder() / "runs"

@@ -1,0 +1,152 @@
+"""Discrimination, calibration and uncertainty: by finding, by method and by member."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from uqcxr.evaluation import metrics
+from uqcxr.evaluation.bootstrap import Weights, mean
+from uqcxr.evaluation.intervals import intervals, recentred
+from uqcxr.evaluation.thresholds import f1_thresholds
+from uqcxr.evidence.figures import ALL, exact, stack, tabulate
+from uqcxr.evidence.source import Source, remembered
+from uqcxr.findings import FINDINGS
+from uqcxr.uncertainty.calibration import METHOD_TITLES
+from uqcxr.uncertainty.decomposition import member_mean
+from uqcxr.uncertainty.stored import Floats
+
+UNCERTAINTIES = ("total", "aleatoric", "epistemic")
+YES_OR_NO = ("f1", "sensitivity", "specificity")
+BASELINE = "Always the prevalence"
+NAMES = (*FINDINGS, ALL)
+
+_METRICS: dict[str, Callable[[Floats, Floats, Weights], Floats]] = {
+    "auroc": metrics.auroc,
+    "auprc": metrics.auprc,
+    "prevalence": metrics.prevalence,
+    "brier": metrics.brier,
+    "prevalence_brier": metrics.prevalence_brier,
+    "nll": metrics.nll,
+    "ece": lambda y, p, weights: recentred(metrics.ece(y, p, weights)),
+    "ece_mass": lambda y, p, weights: recentred(metrics.ece(y, p, weights, "mass")),
+}
+_MOST_SIZES = 9
+_SUBSETS_A_SIZE = 5
+
+
+@remembered
+def draws(source: Source, figure: str) -> Floats:
+    """Return a figure for each finding, (finding, draw)."""
+    if figure in UNCERTAINTIES:
+        return mean(source.resamples, getattr(source.parts, figure))
+    if figure in YES_OR_NO:
+        counts = metrics.confusion(source.labels, source.answers, source.resamples)
+        return np.asarray(getattr(counts, figure))
+    return _METRICS[figure](source.labels, source.probability, source.resamples)
+
+
+def with_macro(by_finding: Floats) -> Floats:
+    """Add the mean of the findings as a last row, to go with NAMES."""
+    return np.concatenate([by_finding, metrics.macro(by_finding)[None]])
+
+
+@remembered
+def by_finding(source: Source, *figures: str) -> pd.DataFrame:
+    """Return these figures for each finding, and their macro mean."""
+    return tabulate({figure: with_macro(draws(source, figure)) for figure in figures}, NAMES)
+
+
+@remembered
+def full_table(source: Source) -> pd.DataFrame:
+    """Return the paper's Table III, with the figures that it lacks."""
+    return stack(
+        exact({"positives": (source.labels == 1).sum(0).astype(np.float64)}, FINDINGS),
+        by_finding(source, "prevalence", "auroc", "auprc"),
+        exact({"threshold": source.thresholds}, FINDINGS),
+        by_finding(source, *YES_OR_NO, "brier", "prevalence_brier", "nll", "ece", "ece_mass"),
+        *([by_finding(source, *UNCERTAINTIES)] if source.has_members else []),
+    )
+
+
+def macro_auroc(source: Source, least_positives: int) -> tuple[pd.DataFrame, int]:
+    """Return macro AUROC over the findings with this many positive films, and how many they are."""
+    enough = (source.labels == 1).sum(0) >= least_positives
+    areas = metrics.macro(draws(source, "auroc")[enough])
+    return tabulate({"auroc": areas}, [ALL]), int(enough.sum())
+
+
+@remembered
+def pooled_calibration(source: Source) -> pd.DataFrame:
+    arrays = source.labels, source.probability, source.resamples
+    brier, baseline = (metrics.macro(draws(source, f)) for f in ("brier", "prevalence_brier"))
+    figures = {
+        "slope": metrics.calibration_slope(*arrays),
+        "observed_over_expected": metrics.observed_over_expected(*arrays),
+        "brier_gain": 1 - brier / np.where(baseline > 0, baseline, np.nan),
+    }
+    return tabulate(figures, [ALL])
+
+
+@remembered
+def by_method(source: Source, *figures: str) -> pd.DataFrame:
+    """Return macro figures for each way to combine the members, and for the prevalence."""
+    scored = source.need_scored()
+    compared = scored.fitted.calibration.compare(
+        scored.outputs.logits, scored.outputs.dropout_logits
+    )
+    methods = {METHOD_TITLES[method]: probability for method, probability in compared.items()}
+    prevalence = metrics.prevalence(source.labels, source.probability, source.weights)
+    methods[BASELINE] = np.broadcast_to(prevalence, source.labels.shape)
+    table = {
+        figure: np.array([_macro(source, figure, each) for each in methods.values()])
+        for figure in figures
+    }
+    return tabulate(table, list(methods))
+
+
+@remembered
+def by_member(source: Source) -> pd.DataFrame:
+    """Return each member's macro AUROC, the ensemble's, and its paired gain over their mean."""
+    source.need_members()
+    areas = np.array([_macro(source, "auroc", member) for member in source.members])
+    ensemble = metrics.macro(draws(source, "auroc"))
+    return stack(
+        tabulate({"auroc": np.vstack([areas, ensemble])}, [*member_names(source), "Ensemble"]),
+        intervals(ensemble - metrics.macro(areas), name="Ensemble", figure="difference"),
+    )
+
+
+def member_f1(source: Source, val: Source) -> pd.DataFrame:
+    """Return each member's macro F1, at its own best thresholds on val."""
+    scores = []
+    for member, on_val in zip(source.members, val.members, strict=True):
+        answers = metrics.decide(member, f1_thresholds(val.labels, on_val, val.weights))
+        scores.append(metrics.macro(metrics.confusion(source.labels, answers, source.resamples).f1))
+    return tabulate({"f1": np.array(scores)}, member_names(source))
+
+
+def member_names(source: Source) -> tuple[str, ...]:
+    return source.member_names or tuple(f"Member {i + 1}" for i in range(len(source.members)))
+
+
+@remembered
+def by_ensemble_size(source: Source) -> pd.DataFrame:
+    """Return macro AUROC for ensembles of each size: the mean, least and most of some subsets."""
+    source.need_members()
+    count = len(source.members)
+    order = np.random.default_rng(0).permutation(count)
+    rows = []
+    for size in np.unique(np.linspace(1, count, _MOST_SIZES).round().astype(int)):
+        subsets = {1: count, count: 1}.get(size, min(count, _SUBSETS_A_SIZE))
+        starts = np.arange(subsets) * count // subsets
+        means = (member_mean(source.members[np.roll(order, -start)[:size]]) for start in starts)
+        areas = [
+            metrics.macro(metrics.auroc(source.labels, each, source.weights)) for each in means
+        ]
+        rows.append((size, subsets, np.mean(areas), np.min(areas), np.max(areas)))
+    return pd.DataFrame(rows, columns=["members", "subsets", "value", "least", "most"])
+
+
+def _macro(source: Source, figure: str, probability: Floats) -> Floats:
+    return metrics.macro(_METRICS[figure](source.labels, probability, source.resamples))

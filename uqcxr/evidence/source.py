@@ -1,0 +1,214 @@
+"""One model's answers on one set of labelled films: what every table is computed from."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, wraps
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from uqcxr.errors import MissingEvidenceError
+from uqcxr.evaluation.bootstrap import Resamples, affordable_samples
+from uqcxr.evaluation.metrics import decide
+from uqcxr.evaluation.thresholds import cross_fitted_answers, f1_thresholds
+from uqcxr.findings import FINDINGS
+from uqcxr.fitted import Assessment, Fitted
+from uqcxr.outputs import Outputs
+from uqcxr.uncertainty.conformal import NEGATIVE, POSITIVE
+from uqcxr.uncertainty.decomposition import Decomposition, decompose
+from uqcxr.uncertainty.sample import effective_size
+from uqcxr.uncertainty.stored import Floats, Mask
+
+_PAGE_BUDGET = 4_500_000
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """A bundle's own outputs, and what its calibration makes of them."""
+
+    outputs: Outputs
+    fitted: Fitted
+
+    @cached_property
+    def assessment(self) -> Assessment:
+        return self.fitted.assess_outputs(self.outputs)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Source:
+    """Arrays follow the rows of `films`. Only `films` and `members` are always there."""
+
+    title: str
+    films: pd.DataFrame
+    """As `read_labels` gives it."""
+    members: Floats
+    """(member, film, finding): probabilities. A model without members counts as one."""
+    member_names: tuple[str, ...] = ()
+    stated_calls: NDArray[np.int8] | None = None
+    """(film, finding), where the model makes the three calls."""
+    stated_thresholds: Floats | None = None
+    """(finding,): for yes-or-no figures, chosen without these films."""
+    scored: Scored | None = None
+    aggregates: Mapping[str, pd.DataFrame] | str = "They belong to the bundle's own test films."
+    """Tables from films that the bundle does not hold, or the reason why there are none."""
+    external: tuple["Source", ...] = ()
+    """The same model on other hospitals' films."""
+    notes: tuple[str, ...] = ()
+    """What a reader must know to trust the figures."""
+    film_folder: Path | None = None
+    samples: int | None = None
+    """Bootstrap resamples; by default as many as a page can afford."""
+    seed: int = 0
+    _memory: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def from_scored(cls, scored: Scored, **details: Any) -> "Source":
+        return cls(
+            films=scored.outputs.films,
+            members=scored.assessment.members,
+            stated_calls=scored.assessment.calls,
+            scored=scored,
+            **details,
+        )
+
+    @cached_property
+    def parts(self) -> Decomposition:
+        return self.scored.assessment if self.scored else decompose(self.members)
+
+    @cached_property
+    def probability(self) -> Floats:
+        return self.members[0] if len(self.members) == 1 else self.parts.probability
+
+    @cached_property
+    def labels(self) -> Floats:
+        """(film, finding): 1, 0, or NaN where the label or the probability is missing."""
+        labels = self.films[list(FINDINGS)].to_numpy(np.float64)
+        return np.where(np.isnan(self.probability), np.nan, labels)
+
+    @cached_property
+    def weights(self) -> Floats:
+        return self.films["weight"].to_numpy(np.float64)
+
+    @cached_property
+    def resamples(self) -> Resamples:
+        samples = self.samples or affordable_samples(len(self.films), _PAGE_BUDGET)
+        patients, _ = pd.factorize(self.films["patient"])
+        return Resamples(patients, self.weights, samples, self.seed)
+
+    @cached_property
+    def thresholds(self) -> Floats:
+        if self.stated_thresholds is not None:
+            return self.stated_thresholds
+        return f1_thresholds(self.labels, self.probability, self.weights)
+
+    @cached_property
+    def answers(self) -> Floats:
+        """(film, finding): yes or no, at thresholds that were not fitted to the film's patient."""
+        if self.stated_thresholds is not None:
+            return decide(self.probability, self.stated_thresholds)
+        patients = self.resamples.patient
+        return cross_fitted_answers(self.labels, self.probability, self.weights, patients)
+
+    @cached_property
+    def calls(self) -> NDArray[np.int8]:
+        """(film, finding): the model's own calls, or else its yes-or-no answers."""
+        if self.stated_calls is not None:
+            return self.stated_calls
+        return np.where(self.answers == 1, POSITIVE, NEGATIVE).astype(np.int8)
+
+    @cached_property
+    def missed(self) -> Mask:
+        return np.asarray((self.labels == 1) & (self.calls == NEGATIVE))
+
+    @cached_property
+    def false_alarms(self) -> Mask:
+        return np.asarray((self.labels == 0) & (self.calls == POSITIVE))
+
+    @cached_property
+    def estimable(self) -> tuple[str, ...]:
+        """The findings that some films have and some lack."""
+        both = (self.labels == 1).any(0) & (self.labels == 0).any(0)
+        return tuple(finding for finding, kept in zip(FINDINGS, both, strict=True) if kept)
+
+    @property
+    def has_members(self) -> bool:
+        return len(self.members) > 1
+
+    @cached_property
+    def sample(self) -> str:
+        """The sample size, in words."""
+        size = f"{len(self.films):,} films of {self.resamples.patients:,} patients"
+        if np.ptp(self.weights) == 0:
+            return size
+        return f"{size}, weighted (effective size {effective_size(self.weights):,.0f})"
+
+    def take(self, rows: NDArray[np.intp]) -> "Source":
+        """Keep these films' probabilities and calls, in this order."""
+        return Source(
+            title=self.title,
+            films=self.films.iloc[rows].reset_index(drop=True),
+            members=self.members[:, rows],
+            stated_calls=None if self.stated_calls is None else self.stated_calls[rows],
+            stated_thresholds=self.stated_thresholds,
+            samples=self.samples,
+        )
+
+    def unweighted(self) -> "Source":
+        return replace(self, films=self.films.assign(weight=1.0))
+
+    def need_members(self) -> None:
+        if not self.has_members:
+            raise MissingEvidenceError(
+                "This source has one probability a film and finding, so it has no members to "
+                "compare. Predictions need a `member` column for that."
+            )
+
+    def need_scored(self) -> Scored:
+        if self.scored is None:
+            raise MissingEvidenceError(
+                "This needs a bundle's raw outputs, and this source holds only probabilities. "
+                "`uqcxr evaluate --data FOLDER --save NAME` scores labelled films with the bundle."
+            )
+        return self.scored
+
+    def need_estimable(self, finding: str | None = None) -> None:
+        if not self.estimable or (finding and finding not in self.estimable):
+            raise MissingEvidenceError(
+                "Not estimable: that needs films with the finding and films without it."
+            )
+
+    def aggregate(self, name: str) -> pd.DataFrame:
+        if isinstance(self.aggregates, str):
+            raise MissingEvidenceError(f"No such figures for this source. {self.aggregates}")
+        if name not in self.aggregates:
+            raise MissingEvidenceError(
+                "The bundle holds no such figures. `uqcxr aggregate --data FOLDER` adds them, "
+                "from films and tables that the project may not hold."
+            )
+        return self.aggregates[name]
+
+
+def columns_of(finding: str | None) -> slice:
+    """Select one finding's column, keeping the axis, or all of them."""
+    index = FINDINGS.index(finding) if finding else None
+    return slice(None) if index is None else slice(index, index + 1)
+
+
+def remembered(
+    compute: Callable[Concatenate[Source, _P], _T],
+) -> Callable[Concatenate[Source, _P], _T]:
+    """Keep a function's result for as long as its source lives. Callers must not change it."""
+
+    @wraps(compute)
+    def recall(source: Source, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
+        key = compute, args, tuple(kwargs.items())
+        if key not in source._memory:
+            source._memory[key] = compute(source, *args, **kwargs)
+        return cast("_T", source._memory[key])
+
+    return recall

@@ -1,0 +1,172 @@
+"""All of a source's figures in sections, for the command line and the model card."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from uqcxr.errors import MissingEvidenceError
+from uqcxr.evidence import ages, decisions, doubt, paper, scores
+from uqcxr.evidence.figures import ALL, exact, nested, stack
+from uqcxr.evidence.source import Source
+from uqcxr.results import NOT_A_DEVICE
+
+EXTERNAL_POSITIVES = 15
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    key: str
+    title: str
+    table: pd.DataFrame
+
+
+def sections(source: Source) -> Iterator[Section]:
+    """Yield each section that the source has the means for."""
+    for key, make in _SECTIONS.items():
+        with suppress(MissingEvidenceError):
+            yield Section(key, *make(source))
+
+
+def section(source: Source, key: str) -> Section | None:
+    with suppress(MissingEvidenceError):
+        return Section(key, *_SECTIONS[key](source))
+    return None
+
+
+def to_json(source: Source) -> dict[str, Any]:
+    """Return the object that `uqcxr evaluate --json` prints."""
+    tables = {each.key: nested(each.table) for each in sections(source)}
+    tables["findings"].pop(ALL)
+    return {
+        "source": source.title,
+        "films": len(source.films),
+        "patients": source.resamples.patients,
+        "bootstrap_samples": source.resamples.samples,
+        "thresholds": threshold_note(source),
+        "notes": list(source.notes),
+        "notice": NOT_A_DEVICE,
+        "macro": tables.pop("macro")[ALL],
+        **tables,
+    }
+
+
+def threshold_note(source: Source) -> str:
+    if source.stated_thresholds is None:
+        return (
+            "F1, sensitivity and specificity score each fifth of the patients at the thresholds "
+            "with the best F1 on the others; the threshold shown is the best on all."
+        )
+    if np.ptp(source.stated_thresholds) == 0:
+        return f"F1, sensitivity and specificity are at a threshold of {source.thresholds[0]:g}."
+    return "F1, sensitivity and specificity are at the thresholds with the best F1 on val."
+
+
+_Titled = tuple[str, pd.DataFrame]
+
+
+def _macro(source: Source) -> _Titled:
+    table = scores.full_table(source)
+    means = table[table["name"] == ALL]
+    title = f"Mean of the findings ({len(source.estimable)} with an AUROC); slope and ratio pooled"
+    return title, stack(means, scores.pooled_calibration(source))
+
+
+def _methods(source: Source) -> _Titled:
+    table = scores.by_method(source, "auroc", "ece", "ece_mass", "nll", "brier")
+    quoted = {
+        figure: np.array([paper.MACRO[figure]]) for figure in ("auroc", "ece", "nll", "brier")
+    }
+    return "Ways to combine the members", stack(table, exact(quoted, ["The paper (other data)"]))
+
+
+def _calls(source: Source) -> _Titled:
+    decisions.need_calls(source)
+    title = "Calls"
+    if source.scored:
+        settings = source.scored.fitted.settings
+        title += (
+            f", which aim to miss {settings.miss_rate:.0%} of true findings and to suspect "
+            f"{settings.false_alarm_rate:.0%} of absent ones"
+        )
+    table = decisions.call_rates(source)
+    return title, table[table["figure"].isin(["missed", "false_alarms", "uncertain"])]
+
+
+def _healthy(source: Source) -> _Titled:
+    decisions.need_calls(source)
+    table = decisions.call_rates(source)
+    return "Films labelled with no finding", table[table["figure"] == "healthy_suspected"]
+
+
+def _gate(source: Source) -> _Titled:
+    tables = [decisions.refusals(each) for each in (source, *source.external)]
+    with suppress(MissingEvidenceError):
+        tables.append(source.aggregate("out_of_scope"))
+    return "The input gate", stack(*tables)
+
+
+def _external(source: Source) -> _Titled:
+    if not source.external:
+        raise MissingEvidenceError("The bundle holds no outputs on other hospitals' films.")
+    tables = []
+    for each in source.external:
+        area, findings = scores.macro_auroc(each, EXTERNAL_POSITIVES)
+        sizes = {"films": np.array([len(each.films)]), "findings": np.array([findings])}
+        table = stack(exact(sizes, [ALL]), area, scores.pooled_calibration(each))
+        tables.append(table.assign(name=each.title))
+    title = f"Other hospitals; AUROC over findings with {EXTERNAL_POSITIVES} or more positives"
+    return title, stack(*tables)
+
+
+def _aggregate(name: str, title: str) -> Callable[[Source], _Titled]:
+    def make(source: Source) -> _Titled:
+        table = source.aggregate(name)
+        if "reader" in table:
+            means = table[table["name"] == ALL]
+            table = means.assign(name=means["reader"])
+        films = f" ({table['films'].iloc[0]:,} films)" if "films" in table else ""
+        return title + films, table
+
+    return make
+
+
+def _heatmaps(source: Source) -> _Titled:
+    table = doubt.heatmap_correlation(source)
+    title = "Does epistemic uncertainty track the members' heatmap disagreement?"
+    return title, table[table["name"] == ALL]
+
+
+_SECTIONS: dict[str, Callable[[Source], _Titled]] = {
+    "macro": _macro,
+    "findings": lambda source: ("Each finding", scores.full_table(source)),
+    "methods": _methods,
+    "members": lambda source: (
+        "Members, and the ensemble's difference from their mean",
+        scores.by_member(source),
+    ),
+    "calls": _calls,
+    "healthy": _healthy,
+    "triage": lambda source: (
+        "Triage, beside other ways to flag as many films",
+        decisions.triage_yield(source),
+    ),
+    "pointing": lambda source: ("Heatmaps against radiologists' boxes", decisions.pointing(source)),
+    "age": lambda source: ("Age from the film", ages.age_figures(source)),
+    "age_steps": lambda source: ("Age intervals after each step", ages.coverage_by_step(source)),
+    "age_decades": lambda source: ("Age intervals by decade", ages.coverage_by_decade(source)),
+    "gate": _gate,
+    "external": _external,
+    "chexnet": _aggregate("chexnet", "Beside CheXNet, on the same films"),
+    "radiologists": _aggregate(
+        "radiologists", "Against the radiologists' majority, findings with 25 or more positives"
+    ),
+    "readers": _aggregate("readers", "Beside radiologists who are not part of that majority"),
+    "label_doubts": _aggregate("label_doubts", "Labels that the model doubts"),
+    "epistemic": _aggregate("epistemic", "Does epistemic uncertainty rise on other films?"),
+    "heatmaps": _heatmaps,
+    "disputes": _aggregate("disputes", "Does aleatoric uncertainty tell where radiologists split?"),
+}
