@@ -51,3 +51,7 @@ class MissingEvidenceError(UqcxrError):
 
 class RunError(UqcxrError):
     """An evaluation cannot be made, saved or opened as asked."""
+
+
+class ServerError(UqcxrError):
+    """The web app cannot listen where it was asked to, or would not be safe there."""

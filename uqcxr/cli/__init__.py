@@ -2,7 +2,18 @@
 
 import typer
 
-from uqcxr.cli import aggregate, calibrate, evaluate, import_, predict, select, train
+from uqcxr.cli import (
+    aggregate,
+    calibrate,
+    evaluate,
+    export,
+    import_,
+    ingest,
+    predict,
+    select,
+    serve,
+    train,
+)
 from uqcxr.cli.console import complain
 from uqcxr.errors import UqcxrError
 
@@ -13,7 +24,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command()(serve.serve)
 app.command()(predict.predict)
+app.command()(ingest.ingest)
+app.add_typer(export.app, name="export")
 app.command()(train.train)
 app.command()(select.select)
 app.command()(calibrate.calibrate)

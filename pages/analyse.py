@@ -1,0 +1,3 @@
+from uqcxr.ui import shell
+
+shell.open_page()

@@ -1,0 +1,77 @@
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.browser.driving import PATIENCE_SECONDS, Server, launch_chromium
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    with sync_playwright() as playwright:
+        browser = launch_chromium(playwright)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory, shared_cache, chromium):
+    """One server for the tests that can share it, with its model loaded."""
+    started = Server(tmp_path_factory.mktemp("server")).wait()
+    try:
+        with chromium.new_page() as first:
+            first.goto(started.url)
+            first.locator(".finding").first.wait_for(timeout=PATIENCE_SECONDS * 1000)
+        yield started
+    finally:
+        started.kill()
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Start a server for this test alone: `serve(*args, env={...}, home=path)`."""
+    servers = []
+
+    def start(*args, **options):
+        servers.append(Server(tmp_path, *args, **options))
+        return servers[-1].wait()
+
+    yield start
+    for each in servers:
+        each.kill()
+
+
+@pytest.fixture
+def new_page(chromium):
+    """Open a page with its own cookies. A script error or a call to another host fails the test."""
+    contexts, faults = [], []
+
+    def check_request(request):
+        address = urlsplit(request.url)
+        if address.scheme not in {"blob", "data"} and address.hostname != "127.0.0.1":
+            faults.append(f"requested {request.url}")
+
+    def check_message(message):
+        # What the Content-Security-Policy stops is never requested, but was still asked for.
+        if any(sign in message.text for sign in ("Content Security Policy", "BidiComponent Error")):
+            faults.append(message.text)
+
+    def open_page(width=1366, height=768):
+        contexts.append(chromium.new_context(viewport={"width": width, "height": height}))
+        contexts[-1].set_default_timeout(60_000)
+        contexts[-1].on("request", check_request)
+        contexts[-1].on("console", check_message)
+        contexts[-1].on("weberror", lambda error: faults.append(str(error.error)))
+        return contexts[-1].new_page()
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert not faults
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()

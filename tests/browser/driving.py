@@ -1,0 +1,66 @@
+"""Starting the app and Chromium, for the browser tests and the benchmarks."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+SERVE = (sys.executable, "-m", "uqcxr", "serve", "--port={port}")
+ROOT = Path(__file__).resolve().parents[2]
+# The first start compiles every member.
+PATIENCE_SECONDS = 240
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def launch_chromium(playwright):
+    """Launch the system's Chromium, or else the one from `playwright install chromium`."""
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    return playwright.chromium.launch(executable_path=path)
+
+
+class Server:
+    """The app in a process of its own, run in `folder`, where its log is kept."""
+
+    def __init__(self, folder, *args, env=None, home=None, port=None, command=SERVE):
+        self.port = port or free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.home = home or folder / "home"
+        self._log = folder / f"server-{self.port}.log"
+        chosen = {"UQCXR_BUNDLE", "UQCXR_DATABASE_URL", "UQCXR_FILMS"}
+        inherited = {name: value for name, value in os.environ.items() if name not in chosen}
+        # No test may fetch the examples from their real addresses.
+        own = {"UQCXR_HOME": self.home, "UQCXR_EXAMPLES_MIRROR": f"{self.url}/media"}
+        settings = inherited | own | {"PYTHONPATH": ROOT} | (env or {})
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(
+                [*(part.format(port=self.port) for part in command), *map(str, args)],
+                cwd=folder,
+                env={name: str(value) for name, value in settings.items()},
+                stdout=log,
+                stderr=log,
+            )
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def wait(self):
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while "uqcxr is at" not in self.log:
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                self.kill()
+                raise RuntimeError(f"The server did not start:\n{self.log}")
+            time.sleep(0.02)
+        return self
+
+    def kill(self):
+        """End it as `kill -9` does."""
+        self.process.kill()
+        self.process.wait()

@@ -1,0 +1,71 @@
+"""What app.py adds to Streamlit's server: the guard, the components' scripts and the start."""
+
+import os
+import sys
+import threading
+import webbrowser
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import streamlit as st
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import Route
+
+from uqcxr.errors import ServerError, UqcxrError
+from uqcxr.paths import ASSETS
+from uqcxr.ui import access, shell
+from uqcxr.ui.components import SCRIPTS
+from uqcxr.ui.guard import Guard
+
+
+def middleware() -> list[Middleware]:
+    """Return the guard, or end the process if its settings would leave the server open."""
+    try:
+        access.policy()
+    except ServerError as error:
+        raise SystemExit(f"uqcxr: {error}") from None
+    return [Middleware(Guard, base=_base())]
+
+
+def routes() -> list[Route]:
+    """Serve the components' modules, and nothing else in assets/."""
+    scripts = {path.relative_to(ASSETS).as_posix(): path for path in ASSETS.glob("*/*.js")}
+
+    async def script(request: Request) -> Response:
+        if (path := scripts.get(request.path_params["name"])) is None:
+            return Response(status_code=404)
+        headers = {"Cache-Control": "no-cache"}
+        return FileResponse(path, media_type="text/javascript", headers=headers)
+
+    return [Route(f"{_base()}/{SCRIPTS}/{{name:path}}", script)]
+
+
+@asynccontextmanager
+async def lifespan(_: object) -> AsyncIterator[None]:
+    """Say where the app is, and load the model while the browser loads the page."""
+    print(f"uqcxr is at {_url()} (Ctrl-C stops it)", file=sys.stderr, flush=True)  # noqa: T201
+    threading.Thread(target=_load_model, daemon=True).start()
+    if os.environ.get("UQCXR_OPEN_BROWSER"):
+        threading.Thread(target=webbrowser.open, args=[_url()], daemon=True).start()
+    yield
+
+
+def _load_model() -> None:
+    try:
+        shell.load_analyzer()
+    except UqcxrError as error:
+        print(f"uqcxr: {error}", file=sys.stderr)  # noqa: T201
+
+
+def _base() -> str:
+    return f"/{st.get_option('server.baseUrlPath').strip('/')}".rstrip("/")
+
+
+def _url() -> str:
+    address, port = st.get_option("server.address"), st.get_option("server.port")
+    if public_url := access.policy().public_url:
+        return public_url.replace("{port}", str(port))
+    scheme = "https" if st.get_option("server.sslCertFile") else "http"
+    return f"{scheme}://{f'[{address}]' if ':' in address else address}:{port}{_base()}"

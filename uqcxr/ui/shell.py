@@ -1,0 +1,95 @@
+"""What every page shares: the access check, the model, and how errors are shown."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, partial, wraps
+from typing import TYPE_CHECKING, Any, ParamSpec, overload
+
+import streamlit as st
+
+from uqcxr.errors import UqcxrError
+from uqcxr.ui import access
+from uqcxr.ui.text import show_error
+
+if TYPE_CHECKING:
+    from uqcxr.analysis import Analyzer
+    from uqcxr.bundle import Bundle
+
+_Arguments = ParamSpec("_Arguments")
+_loading = threading.Lock()
+
+
+def open_page() -> None:
+    """Every page calls this first, so that none relies on the router for its access check."""
+    access.require_entry()
+
+
+def fill_window() -> None:
+    """Take the page's margins away, for a component that is `var(--page-height)` high."""
+    st.html("<style>.stApp { --page-padding: 0; --page-gap: 0; }</style>")
+
+
+@cache
+def bundle() -> "Bundle":
+    """Return the bundle that the server was started with, without loading its members."""
+    from uqcxr.bundle import Bundle
+
+    return Bundle()
+
+
+def analyzer() -> "Analyzer":
+    """Return the one Analyzer that all browsers share, saying so while it is being prepared."""
+    if _analyzer.cache_info().currsize:
+        return _analyzer()
+    with (
+        st.container(key="preparing"),
+        st.spinner(
+            "Loading the model. The first start also prepares it for this processor, "
+            "which takes a minute or two.",
+            show_time=True,
+        ),
+    ):
+        return load_analyzer()
+
+
+def load_analyzer() -> "Analyzer":
+    """Do as `analyzer` does, from any thread and in silence."""
+    with _loading:
+        return _analyzer()
+
+
+@cache
+def _analyzer() -> "Analyzer":
+    from uqcxr.analysis import Analyzer
+
+    return Analyzer(bundle())
+
+
+@contextmanager
+def explaining_errors() -> Iterator[None]:
+    """Show an error that is meant for the user, and keep it out of the log: it may name a file."""
+    try:
+        yield
+    except UqcxrError as error:
+        show_error(error)
+
+
+@overload
+def fragment(function: Callable[_Arguments, None]) -> Callable[_Arguments, None]: ...
+@overload
+def fragment(
+    *, run_every: float | None
+) -> Callable[[Callable[_Arguments, None]], Callable[_Arguments, None]]: ...
+def fragment(function: Callable[..., None] | None = None, *, run_every: float | None = None) -> Any:
+    """`st.fragment` with the access check, since a fragment reruns without its page."""
+    if function is None:
+        return partial(fragment, run_every=run_every)
+
+    @wraps(function)
+    def guarded(*args: Any, **kwargs: Any) -> None:
+        access.require_entry()
+        with explaining_errors():
+            function(*args, **kwargs)
+
+    return st.fragment(guarded, run_every=run_every)
