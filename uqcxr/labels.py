@@ -1,35 +1,219 @@
 """Tables of labels and boxes, in one shape whatever their source."""
 
-from pathlib import Path
+import re
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from uqcxr.findings import FINDINGS, match_finding
-from uqcxr.tables import read_table
+from uqcxr.demographics import age_in_years, sex_letter
+from uqcxr.errors import TableError
+from uqcxr.film_names import film_key
+from uqcxr.findings import FINDINGS, match_finding, spelling_key
+from uqcxr.tables.notices import Tell, counted, rows_named, some_of, warn
+from uqcxr.tables.reading import Source, read_table
+from uqcxr.tables.table import BLANKS, FILM_HEADINGS, Table, finding_in, has_heading
+
+__all__ = [
+    "BOX_COLUMNS",
+    "film_key",
+    "is_labels_header",
+    "read_boxes",
+    "read_labels",
+    "split_named",
+]
+
+BOX_COLUMNS = ["film", "finding", "x", "y", "w", "h"]
+_NIH_SIDE = 1024
+
+_LIST_HEADINGS = ("findinglabels", "findinglabel", "findings", "finding", "labels", "label")
+_PATIENT_HEADINGS = ("patientid", "patient", "subjectid", "subject", "patientnumber", "mrn")
+_NO_FINDING = ("nofinding", "nofindings", "normal")
+_NOT_FINDINGS = {*_NO_FINDING, "abnormal", "other", "followup", "case", "priority", "queue", ""}
+_UNSURE = -1.0
+_MARKS = (
+    dict.fromkeys(("1", "yes", "y", "true", "present", "positive"), 1.0)
+    | dict.fromkeys(("0", "no", "n", "false", "absent", "negative"), 0.0)
+    | dict.fromkeys(("-1", "\u22121", "unsure", "uncertain"), _UNSURE)
+    | dict.fromkeys(map(str.casefold, BLANKS), np.nan)
+)
+_SPLITS = (
+    dict.fromkeys(("train", "training"), "train")
+    | dict.fromkeys(("val", "valid", "validate", "validation", "dev"), "val")
+    | dict.fromkeys(("test", "testing"), "test")
+    | {"": ""}
+)
+# NIH's 00000013_005.png, and CheXpert's patient00013/study1/view1_frontal.jpg.
+_PATIENT_IN_NAME = re.compile(r"(?:^|[\\/])(?:(\d{8})_\d{3}(?:\.\w+)?$|(patient\d+)[\\/])")
 
 
-def read_labels(path: Path) -> pd.DataFrame:
+def read_labels(source: Source, *, name: str | None = None, tell: Tell = warn) -> pd.DataFrame:
     """Return a row a film: film, patient, split, weight, age, sex, view and the 14 findings.
 
     A finding is 1.0, 0.0 or NaN where it is not labelled. Age is in years, NaN when unknown.
     Split is "train", "val", "test" or "". Sex ("F", "M") and view ("PA", "AP") may be "".
     """
-    table = read_table(path)
-    named = table["Finding Labels"].str.get_dummies("|").reindex(columns=FINDINGS, fill_value=0)
-    details = {
-        "film": table["Image Index"],
-        "patient": table["Patient ID"],
-        "split": table.get("split", ""),
-        "weight": pd.to_numeric(table.get("weight", 1.0)),
-        "age": pd.to_numeric(table.get("Patient Age", float("nan"))),
-        "sex": table.get("Patient Gender", ""),
-        "view": table.get("View Position", ""),
-    }
-    return pd.DataFrame(details).join(named.astype(float))
+    needs = "a column of films, and either `Finding Labels` or a column for each finding"
+    table = _without_laterals(read_table(source, is_labels_header, needs, name=name), tell)
+    marks = _in_columns(table, tell) if table.finding_columns() else _in_lists(table)
+    labelled = ~np.isnan(marks).all(axis=1)
+    if not labelled.any():
+        raise TableError(f"{table.name} has no labels: every finding is blank or unsure.")
+    if not labelled.all():
+        rows = rows_named(table.cells.index[~labelled])
+        tell(f"{table.name}: left out {counted((~labelled).sum(), 'film')} with no label: {rows}.")
+    table, marks = table.keep(labelled), marks[labelled]
+    labels = _details(table, tell)
+    labels[list(FINDINGS)] = marks
+    return labels[table.unrepeated(labels[["film"]], labels, tell)].reset_index(drop=True)
 
 
-def read_boxes(path: Path) -> pd.DataFrame:
+def read_boxes(source: Source, *, name: str | None = None) -> pd.DataFrame:
     """Return a row a box: film, finding, and x, y, w, h in fractions of the film's size."""
-    table = read_table(path)
-    names = {"film": table["Image Index"], "finding": table["Finding Label"].map(match_finding)}
-    return pd.DataFrame(names).join(table[["x", "y", "w", "h"]].astype(float))
+    sides = (("x", "bboxx"), ("y",), ("w", "width"), ("h", "height"))
+
+    def is_header(headings: list[str]) -> bool:
+        return all(has_heading(headings, each) for each in (FILM_HEADINGS, _LIST_HEADINGS, *sides))
+
+    table = read_table(source, is_header, "film, finding, x, y, w and h", name=name)
+    named = table.need(*_LIST_HEADINGS)
+    boxes = pd.DataFrame({"film": table.films(), "finding": table.mapped(named, match_finding)})
+    table.check(boxes["finding"].isna(), named, "which is not one of the 14 findings.")
+    # NIH's own table, whose header has `Bbox [x,y,w,h]`, counts pixels of its square films.
+    scale = 1 if table.find("bboxx") is None else _NIH_SIDE
+    for spellings in sides:
+        column = table.need(*spellings)
+        boxes[spellings[0]] = shares = table.numbers(column) / scale
+        table.check(~((shares >= 0) & (shares <= 1)), column, "not a fraction of the film's size.")
+    return boxes.reset_index(drop=True)
+
+
+def is_labels_header(headings: list[str]) -> bool:
+    has_labels = has_heading(headings, _LIST_HEADINGS) or any(map(finding_in, headings))
+    return has_labels and has_heading(headings, FILM_HEADINGS)
+
+
+def split_named(word: str) -> str | None:
+    """Return the split that a word such as `Validation` means, "" for a blank, or None."""
+    return _SPLITS.get(word.casefold())
+
+
+def _without_laterals(table: Table, tell: Tell) -> Table:
+    views = table.text(table.find("frontallateral", "viewposition", "view")).str.upper()
+    lateral = views.isin(["LATERAL", "LAT", "LL", "RL"])
+    if lateral.any():
+        rows = rows_named(views.index[lateral])
+        tell(f"{table.name}: left out {counted(lateral.sum(), 'lateral film')}: {rows}.")
+    return table.keep(~lateral)
+
+
+def _in_lists(table: Table) -> NDArray[np.float64]:
+    """Read NIH's form, `Effusion|Mass`, in which a finding that is not listed is absent."""
+    column = table.need(*_LIST_HEADINGS)
+    codes, lists = pd.factorize(table.text(column))
+    marks = np.zeros((len(lists), len(FINDINGS)))
+    for code, listed in enumerate(lists):
+        if listed in BLANKS:
+            marks[code] = np.nan
+            continue
+        for word in filter(spelling_key, re.split(r"[|,;]", listed)):
+            if finding := match_finding(word):
+                marks[code, FINDINGS.index(finding)] = 1
+            elif spelling_key(word) not in _NO_FINDING:
+                cause = f"and {word.strip()!r} is not one of the 14 findings, nor `No Finding`."
+                table.check(codes == code, column, cause)
+    return marks[codes]
+
+
+def _in_columns(table: Table, tell: Tell) -> NDArray[np.float64]:
+    """Read a column a finding. A blank is not labelled, unless `No Finding` is 1."""
+    columns = table.finding_columns()
+    marks = np.full((len(table.cells), len(FINDINGS)), np.nan)
+    clear = table.mapped(table.find(*_NO_FINDING), _mark).to_numpy() == 1
+    for finding, column in columns.items():
+        values = table.mapped(column, _mark).to_numpy(np.float64)
+        table.check(np.isinf(values), column, "but a label is 1, 0, -1 for unsure, or blank.")
+        marks[:, FINDINGS.index(finding)] = np.where(clear & np.isnan(values), 0, values)
+    if unsure := np.count_nonzero(marks == _UNSURE):
+        tell(f"{table.name}: counted {counted(unsure, 'label')} of -1 (unsure) as not labelled.")
+    if absent := [finding for finding in FINDINGS if finding not in columns]:
+        tell(f"{table.name} has no column for {some_of(absent, 14)}: counted as not labelled.")
+    if unknown := _unknown_findings(table):
+        tell(f"{table.name}: not among the 14 findings, so not used: {some_of(unknown, 14)}.")
+    return np.where(marks == _UNSURE, np.nan, marks)
+
+
+def _mark(text: str) -> float:
+    """Return 1, 0, -1, NaN for a blank, or infinity for what is no label."""
+    return _MARKS.get(re.sub(r"[.,]0+$", "", text.casefold()), np.inf)
+
+
+def _unknown_findings(table: Table) -> list[str]:
+    """Return the headings of columns that hold labels, though of nothing that is known here."""
+    known = {*_NOT_FINDINGS, *_PATIENT_HEADINGS, *FILM_HEADINGS, "weight", "sampleweight"}
+    unknown = []
+    for column, heading in enumerate(table.headings):
+        if spelling_key(heading) in known or match_finding(heading.rpartition("_")[0]):
+            continue
+        cells = [] if finding_in(heading) else table.cells[column].dropna().unique()
+        if 0 < len(cells) < len(_MARKS) and not np.isinf([_mark(c.strip()) for c in cells]).any():
+            unknown.append(heading)
+    return unknown
+
+
+def _details(table: Table, tell: Tell) -> pd.DataFrame:
+    films = table.films()
+    split_column = table.find("split", "subset", "partition")
+    splits = table.mapped(split_column, split_named)
+    if split_column is not None:
+        table.check(splits.isna(), split_column, "but a split is train, val or test.")
+    views = table.text(table.find("viewposition", "view", "appa")).str.upper()
+    sexes = table.mapped(table.find("patientgender", "patientsex", "sex", "gender"), sex_letter)
+    details = {
+        "film": films,
+        "patient": _patients(table, films, tell),
+        "split": splits,
+        "weight": _weights(table),
+        "age": _ages(table, tell),
+        "sex": sexes.fillna("").astype(str),
+        "view": views.where(views.isin(["PA", "AP"]), ""),
+    }
+    return pd.DataFrame(details)
+
+
+def _patients(table: Table, films: "pd.Series[str]", tell: Tell) -> "pd.Series[str]":
+    column = table.find(*_PATIENT_HEADINGS)
+    patients = table.text(column).str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+    # NIH's patient 13 must be spelled one way, or it would not be known as trained on.
+    doubtful = (patients == "") | patients.str.startswith("0")
+    pairs = zip(patients[doubtful].tolist(), films[doubtful].tolist(), strict=True)
+    patients[doubtful] = [_patient_of(given, film) for given, film in pairs]
+    if column is None and (patients == films).any():
+        tell(f"{table.name} has no `patient` column, so each film counts as its own patient.")
+    return patients
+
+
+def _patient_of(given: str, film: str) -> str:
+    match = _PATIENT_IN_NAME.search(film)
+    named = (match[2] or match[1].lstrip("0")) if match else ""
+    return named if named and given.lstrip("0") in ("", named) else given or film
+
+
+def _weights(table: Table) -> NDArray[np.float64]:
+    if (column := table.find("weight", "sampleweight")) is None:
+        return np.ones(len(table.cells))
+    weights = table.numbers(column)
+    table.check(~(np.isfinite(weights) & (weights > 0)), column, "but a weight must be above 0.")
+    return weights
+
+
+def _ages(table: Table, tell: Tell) -> NDArray[np.float64]:
+    column = table.find("patientage", "age", "ageyears")
+    ages = table.mapped(column, age_in_years).to_numpy(np.float64, na_value=np.nan)
+    odd = table.text(column)[np.isnan(ages)].loc[lambda text: ~text.isin([*BLANKS, "0"])]
+    if len(odd):
+        tell(
+            f"{table.name}, {rows_named(odd.index)}: an age such as {odd.iloc[0][:20]!r} "
+            "counts as unknown."
+        )
+    return ages

@@ -10,7 +10,7 @@ from uqcxr.imaging.discs import is_index, without_disc_extras
 from uqcxr.imaging.inputs import Input
 from uqcxr.imaging.signatures import PICTURES
 
-__all__ = ["Input", "files_under", "find_inputs", "uploaded_inputs"]
+__all__ = ["Input", "files_under", "find_inputs", "is_junk", "is_table", "uploaded_inputs"]
 
 _TABLES = (".csv", ".tsv", ".csv.gz", ".xlsx")
 _JUNK = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "lost+found"}
@@ -50,7 +50,7 @@ def files_under(folder: Path, _above: frozenset[str] = frozenset()) -> Iterator[
     _, folders, files = listing
     is_folder = set(folders)
     for name in sorted(folders + files, key=_order):
-        if _is_junk(name):
+        if is_junk(name):
             continue
         if name in is_folder:
             yield from files_under(folder / name, _above | {place})
@@ -58,10 +58,14 @@ def files_under(folder: Path, _above: frozenset[str] = frozenset()) -> Iterator[
             yield folder / name
 
 
+def is_table(file: Input) -> bool:
+    """Labels and the like often lie beside films, and are no input unless asked for by name."""
+    return file.name.casefold().endswith(_TABLES) and file.kind() not in ("DICOM", *PICTURES)
+
+
 def _contents(files: Iterable[Input], allowance: Allowance | None, depth: int) -> Iterator[Input]:
     for file in without_disc_extras(files):
-        # Labels and the like often lie beside the films.
-        if not file.name.casefold().endswith(_TABLES) or file.kind() in ("DICOM", *PICTURES):
+        if not is_table(file):
             yield from _unpacked(file, allowance, depth)
 
 
@@ -79,7 +83,7 @@ def _unpacked(file: Input, allowance: Allowance | None, depth: int) -> Iterator[
     def parts(member: Input) -> list[str]:
         return member.name[len(file.name) + 1 :].split("/")
 
-    members = [member for member in members if not any(map(_is_junk, parts(member)))]
+    members = [member for member in members if not any(map(is_junk, parts(member)))]
     members.sort(key=lambda member: [_order(part) for part in parts(member)])
     files = _contents(members, allowance, depth + 1)
     yield from _at_least_one(files, file, "The ZIP holds no films.")
@@ -94,5 +98,5 @@ def _order(name: str) -> tuple[bool, str]:
     return not is_index(name), name
 
 
-def _is_junk(name: str) -> bool:
-    return (name.startswith(".") and name not in (".", "..")) or name.casefold() in _JUNK
+def is_junk(name: str) -> bool:
+    return (name.startswith((".", "~$")) and name not in (".", "..")) or name.casefold() in _JUNK

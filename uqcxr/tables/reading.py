@@ -1,0 +1,144 @@
+"""From a CSV, gzip or xlsx file to the rows under its header."""
+
+import csv
+import gzip
+import io
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+
+import pandas as pd
+
+from uqcxr.errors import TableError
+from uqcxr.tables.table import BLANKS, Table, finding_in
+
+MAX_TABLE_BYTES = 500_000_000
+
+_HEADER_WITHIN_ROWS = 50
+_SEPARATORS = ",;\t|"
+_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile)
+
+Source = str | Path | bytes
+
+
+def read_table(
+    source: Source, is_header: Callable[[list[str]], bool], needs: str, *, name: str | None = None
+) -> Table:
+    """Read on from the first row that `is_header`. `needs` says in words what such a row has."""
+    name = name or ("The table" if isinstance(source, bytes) else str(source))
+    first_row = ""
+    try:
+        for sheet in _sheets(_bytes_of(source, name), name):
+            lines = _first_lines(sheet)
+            if found := _header_among(lines, is_header):
+                return _parse(sheet, lines, *found, name)
+            first_row = first_row or next((line.strip() for line in lines if line.strip()), "")
+    except _DAMAGE as error:
+        raise TableError(f"{name} is damaged or cut off. Save or copy it again.") from error
+    except OSError as error:
+        raise TableError(f"{name} cannot be read: {error.strerror}.") from error
+    if not first_row:
+        raise TableError(f"{name} is empty.")
+    raise TableError(f"{name} has no header with {needs}. It begins {first_row[:100]!r}.")
+
+
+def has_header(path: Path, is_header: Callable[[list[str]], bool]) -> bool:
+    try:
+        sheets = _sheets(_bytes_of(path, path.name), path.name)
+        return any(_header_among(_first_lines(sheet), is_header) for sheet in sheets)
+    except (TableError, OSError, *_DAMAGE):
+        return False
+
+
+def _bytes_of(source: Source, name: str) -> bytes:
+    with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as stream:
+        data = stream.read(MAX_TABLE_BYTES + 1)
+    if data.startswith(b"\x1f\x8b"):
+        data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_TABLE_BYTES + 1)
+    _check_length(len(data), name)
+    return data
+
+
+def _check_length(length: int, name: str) -> None:
+    if length > MAX_TABLE_BYTES:
+        raise TableError(
+            f"{name} is too large: the limit is {MAX_TABLE_BYTES // 10**6} MB unpacked."
+        )
+
+
+def _sheets(data: bytes, name: str) -> Iterator[bytes]:
+    """Yield each sheet as CSV, so that every kind of file is then read alike."""
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise TableError(f"{name} is saved as UTF-16. Save it as CSV UTF-8.")
+    if not data.startswith(b"PK\x03\x04"):
+        if b"\0" in data[:4096]:
+            raise TableError(f"{name} is not CSV or xlsx. Save it as one of those.")
+        yield data
+        return
+    members = zipfile.ZipFile(io.BytesIO(data)).infolist()
+    _check_length(sum(member.file_size for member in members), name)
+    try:
+        sheets = pd.read_excel(io.BytesIO(data), None, header=None, dtype=object, engine="openpyxl")
+    except Exception as error:
+        raise TableError(f"{name} is not CSV or xlsx. Save it as one of those.") from error
+    for sheet in sheets.values():
+        yield sheet.to_csv(index=False, header=False).encode()
+
+
+def _first_lines(sheet: bytes) -> list[str]:
+    text = io.StringIO(sheet[: 2**16].decode("utf-8-sig", "replace"), newline="")
+    return list(islice(text, _HEADER_WITHIN_ROWS))
+
+
+def _header_among(
+    lines: list[str], is_header: Callable[[list[str]], bool]
+) -> tuple[int, str] | None:
+    """Return the header's row, from 0, and the separator that makes it one."""
+    found = [
+        (row, separator)
+        for separator in _SEPARATORS
+        for row, cells in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+        if is_header([cell.strip() for cell in cells])
+    ]
+    return min(found, default=None)
+
+
+def _parse(sheet: bytes, lines: list[str], header_row: int, separator: str, name: str) -> Table:
+    rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))[header_row:]
+    headings = [heading.strip() for heading in rows[0]]
+    while not headings[-1]:
+        headings.pop()
+    columns = range(max(map(len, rows)))
+    # The findings' columns are left to the parser, which reads plain numbers ten times faster.
+    numeric = [column for column, heading in enumerate(headings) if finding_in(heading)]
+    try:
+        cells = pd.read_csv(
+            io.BytesIO(sheet),
+            sep=separator,
+            names=columns,
+            skiprows=header_row + 1,
+            dtype={column: str for column in columns if column not in numeric},
+            keep_default_na=False,
+            na_values={column: BLANKS if column in numeric else [""] for column in columns},
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            low_memory=False,
+            encoding_errors="replace",
+        )
+    except pd.errors.ParserError as error:
+        detail = str(error).rpartition("error: ")[2].strip()
+        raise TableError(f"{name} has a stray separator or quotation mark: {detail}.") from error
+    cells.index += header_row + 2
+    table = Table(name, headings + [""] * (len(columns) - len(headings)), cells)
+    for column in columns[len(headings) :]:
+        table.check(
+            cells[column].notna(), column, "past the header's end. Is a comma not in quotes?"
+        )
+    first = next(column for column, heading in enumerate(headings) if heading)
+    # Tables that were joined end to end repeat their header.
+    table = table.keep(cells.notna().any(axis=1) & (cells[first] != headings[first]))
+    if table.cells.empty:
+        raise TableError(f"{name} has a header but no rows.")
+    return table
