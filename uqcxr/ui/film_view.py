@@ -1,0 +1,47 @@
+"""One film in the viewer, for a page that needs nothing back from it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from uqcxr.imaging.film import Film
+from uqcxr.results import Analysis
+from uqcxr.ui import shell
+from uqcxr.ui.components import component
+from uqcxr.ui.payloads import analysis_payload, film_payload
+
+_view = component("viewer/film-view.js", "viewer/film-view.css")
+
+
+class Box(NamedTuple):
+    """A marked region, in fractions of the film's width and height."""
+
+    label: str
+    left: float
+    top: float
+    width: float
+    height: float
+
+
+def film_view(
+    film: Film,
+    analysis: Analysis | None = None,
+    *,
+    key: str,
+    finding: str | None = None,
+    boxes: Sequence[Box] = (),
+    height: int = 560,
+    findings: bool = True,
+) -> None:
+    """Show a film with its heatmaps and boxes, and with `findings` the list beside it."""
+    answer = analysis_payload(analysis, shell.bundle()) if analysis and analysis.findings else None
+    data = {
+        "id": [film.sha256, analysis and analysis.bundle, finding],
+        "name": film.name,
+        "film": film_payload(film),
+        "analysis": answer,
+        "finding": finding,
+        "boxes": [[box.label, *map(float, box[1:])] for box in boxes],
+        "height": height,
+        "listed": findings,
+    }
+    _view(key=key, data=data)

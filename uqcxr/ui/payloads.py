@@ -1,0 +1,120 @@
+"""A film and its analysis as the viewer takes them: plain JSON, made without Streamlit."""
+
+import base64
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from uqcxr.bundle import Bundle
+from uqcxr.findings import display_name
+from uqcxr.heatmaps import Heatmaps
+from uqcxr.imaging.film import Film
+from uqcxr.results import CALL_WORDS, Analysis, FindingResult
+from uqcxr.ui import wording
+
+Payload = dict[str, Any]
+
+_THUMBNAIL_SIDE = 128
+_FAINTEST, _FAINT = 0.2, 0.3
+
+
+def film_payload(film: Film) -> Payload:
+    """Return every pixel, in 8 bits if that loses nothing and otherwise in 16."""
+    levels = (film.pixels * np.float32(65535) + np.float32(0.5)).astype("<u2", order="C")
+    low_bytes, high_bytes = levels.view(np.uint8)[:, ::2], levels.view(np.uint8)[:, 1::2]
+    shallow = np.array_equal(low_bytes, high_bytes)
+    return {
+        "width": levels.shape[1],
+        "height": levels.shape[0],
+        "bits": 8 if shallow else 16,
+        "window": (0.0, 1.0),
+        "pixels": _base64(high_bytes if shallow else levels),
+    }
+
+
+def thumbnail(film: Film) -> str:
+    """Return a small picture as a data URL."""
+    scale = _THUMBNAIL_SIDE / max(film.pixels.shape)
+    small = cv2.resize(film.pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    return f"data:image/jpeg;base64,{_base64(cv2.imencode('.jpg', _bytes(small))[1])}"
+
+
+def analysis_payload(analysis: Analysis, bundle: Bundle | None = None) -> Payload:
+    """Return the answer, suspected findings first. Its own bundle adds names and limits."""
+    bundle = bundle if bundle and bundle.id == analysis.bundle else None
+    learned = {name: result for name, result in analysis.findings.items() if result}
+    calls = list(CALL_WORDS)
+    ranked = sorted(learned, key=lambda n: (-calls.index(learned[n].call), -learned[n].probability))
+    return {
+        "status": analysis.status,
+        "reason": analysis.reason,
+        "forced": analysis.status == "ok" and analysis.refusal is not None,
+        "notices": analysis.notices,
+        "flags": [
+            {"text": wording.sentence_case(flag.text), "kind": flag.kind, "finding": flag.finding}
+            for flag in analysis.reasons
+        ],
+        "age": wording.age(analysis),
+        "limits": wording.limits(analysis),
+        "findings": [_finding(name, learned[name], analysis.heatmaps, bundle) for name in ranked],
+        "unlearned": [display_name(name) for name in analysis.findings if name not in learned],
+    }
+
+
+def consensus_payload(heatmaps: Heatmaps, finding: str) -> str:
+    """Return a square map as a byte a cell."""
+    return _base64(_bytes(heatmaps.consensus(finding)))
+
+
+def strength(result: FindingResult) -> float:
+    """Return how far up the colour scale a finding's map may go, since all maps peak at 1."""
+    reach = float(np.sqrt(min(result.probability / (result.positive_above or 0.5), 1)))
+    return max(min(reach, _FAINT) if result.call == "negative" else reach, _FAINTEST)
+
+
+def _finding(
+    name: str, result: FindingResult, heatmaps: Heatmaps | None, bundle: Bundle | None
+) -> Payload:
+    names = [member.name for member in bundle.members if name in member.findings] if bundle else []
+    names = names or [f"Member {index + 1}" for index in range(len(result.members))]
+    return result.model_dump(mode="json") | {
+        "name": name,
+        "label": display_name(name),
+        "word": CALL_WORDS[result.call],
+        "percent": wording.percent(result.probability),
+        "record": wording.track_record(result),
+        "spread": wording.spread(result),
+        "caveat": bundle.fitted.calls.why_never(name) if bundle else None,
+        "aleatoric_words": wording.aleatoric(result),
+        "epistemic_words": wording.epistemic(result),
+        "member_labels": [
+            [member, wording.percent(probability)]
+            for member, probability in zip(names, result.members, strict=True)
+        ],
+        "strength": strength(result),
+        "maps": _maps(heatmaps, name) if heatmaps else None,
+    }
+
+
+def _maps(heatmaps: Heatmaps, finding: str) -> Payload:
+    # Members are drawn small, side by side, so half the cells a side lose nothing.
+    members = [
+        cv2.resize(each, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        for each in heatmaps.members(finding)
+    ]
+    several = len(members) > 1
+    return {
+        "consensus": consensus_payload(heatmaps, finding),
+        "disagreement": _base64(_bytes(heatmaps.disagreement(finding))) if several else None,
+        "members": [_base64(_bytes(each)) for each in members] if several else None,
+    }
+
+
+def _bytes(shares: NDArray[Any]) -> NDArray[np.uint8]:
+    return np.asarray(np.rint(shares.clip(0, 1) * 255), np.uint8)
+
+
+def _base64(array: NDArray[Any]) -> str:
+    return base64.b64encode(np.ascontiguousarray(array).data).decode()

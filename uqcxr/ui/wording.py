@@ -1,0 +1,80 @@
+"""An analysis in plain words."""
+
+import math
+
+from uqcxr.results import Analysis, FindingResult
+
+_UNUSUAL_RANK = 0.9
+
+
+def percent(probability: float) -> str:
+    """Keep small probabilities apart, and never round to certainty."""
+    if probability < 0.001:
+        return "<0.1%"
+    if probability > 0.99:
+        return ">99%"
+    return f"{probability:.1%}" if probability < 0.0995 else f"{probability:.0%}"
+
+
+def sentence_case(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def track_record(result: FindingResult) -> str:
+    """Say how often this call, for this finding, was right."""
+    if result.present_share is None:
+        return "Too few validation films had this call to say how often it is right."
+    if result.call == "uncertain":
+        return f"Of validation films with this call, {_in_100(result.present_share)} had it."
+    right = result.present_share if result.call == "positive" else 1 - result.present_share
+    return f"On validation films, this call was right for {_in_100(right)}."
+
+
+def spread(result: FindingResult) -> str | None:
+    if len(result.members) == 1:
+        return None
+    return (
+        f"The {len(result.members)} members give {percent(result.low)} to {percent(result.high)}."
+    )
+
+
+def aleatoric(result: FindingResult) -> str:
+    share = result.aleatoric / math.log(2)
+    degree = "hard to call" if share > 0.7 else "in some doubt" if share > 0.3 else "fairly clear"
+    return f"Doubt that more training would not remove. Films like this are {degree}."
+
+
+def epistemic(result: FindingResult) -> str:
+    if len(result.members) == 1:
+        return "Doubt from the model's own ignorance. One member alone cannot measure it."
+    meaning, rank = "Doubt because the members disagree.", result.disagreement_rank
+    if rank is None:
+        return meaning
+    if rank >= _UNUSUAL_RANK:
+        return f"{meaning} Unusual here: more than on {min(rank, 0.99):.0%} of similar films."
+    return f"{meaning} Here it is {'less than' if rank < 0.25 else 'about as'} usual."
+
+
+def age(analysis: Analysis) -> str | None:
+    if (estimate := analysis.age) is None:
+        return None
+    words = f"Looks {estimate.mean:.0f} years old (95% interval {estimate.low:.0f} to {estimate.high:.0f})"
+    stated = analysis.film.details.age_years if analysis.film else None
+    words += "" if estimate.reliable else ", a weak estimate"
+    return words + ("." if stated is None else f"; stated {int(stated)}.")
+
+
+def limits(analysis: Analysis) -> list[str]:
+    """Say what the bundle that answered cannot show."""
+    counts = [len(result.members) for result in analysis.findings.values() if result]
+    lacking = {
+        "One member: no spread, epistemic uncertainty or disagreement map.": set(counts) == {1},
+        "This model does not estimate age.": bool(counts) and analysis.age is None,
+    }
+    return [sentence for sentence, applies in lacking.items() if applies]
+
+
+def _in_100(share: float) -> str:
+    if share < 0.01:
+        return "under 1 in 100"
+    return "over 99 in 100" if share > 0.99 else f"{share * 100:.0f} in 100"
