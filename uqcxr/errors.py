@@ -1,5 +1,10 @@
 """Errors that a user can act on. Only the command line and the pages catch them."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from uqcxr.imaging.film import FilmDetails
+
 
 class UqcxrError(Exception):
     """Base of every error whose message is written for the user."""
@@ -7,6 +12,9 @@ class UqcxrError(Exception):
 
 class FilmError(UqcxrError):
     """A file could not be read as one image."""
+
+    details: "FilmDetails | None" = None
+    """What a DICOM's header said, where that much was readable."""
 
 
 class NotAFilmError(FilmError):

@@ -31,8 +31,9 @@ export class Findings {
   analysis = null;
   chosen = null;
 
-  constructor(parent, { onChoose = () => {}, onView = () => {} } = {}) {
-    Object.assign(this, { onChoose, onView });
+  /** `trailing(name)` may add a last cell to each row; widen `--columns` for it. */
+  constructor(parent, { onChoose = () => {}, onView = () => {}, trailing = () => null } = {}) {
+    Object.assign(this, { onChoose, onView, trailing });
     this.tabs = el("div", { class: "findings-views" });
     this.head = el("div", { class: "findings-head" });
     this.list = el("div", { class: "findings-list", role: "listbox", "aria-label": "Findings" });
@@ -108,7 +109,8 @@ export class Findings {
       attributes,
       el("span", { class: "finding-name" }, finding.label),
       el("span", { class: "finding-call" }, finding.word),
-      split ? splitBars(finding) : [track(finding), el("span", { class: "finding-percent" }, finding.percent)],
+      split ? splitBars(finding) : [findingBar(finding), el("span", { class: "finding-percent" }, finding.percent)],
+      this.trailing(finding.name),
     );
   }
 
@@ -130,7 +132,7 @@ export class Findings {
   }
 }
 
-function track(finding) {
+export function findingBar(finding) {
   const { probability, low, high, negative_below: below, positive_above: above } = finding;
   const percent = (share) => `${Number((share * 100).toPrecision(2))}%`;
   const title = [

@@ -1,6 +1,6 @@
 // The kinds of map that the viewer can lay over a film.
 import { el } from "./dom.js";
-import { DISAGREEMENT, EVIDENCE, gradient, heatPicture } from "./heat.js";
+import { heatPicture } from "./heat.js";
 
 export const KINDS = {
   consensus: { title: "Consensus", hint: "Where the members, on average, see the finding" },
@@ -13,7 +13,7 @@ export const KINDS = {
 export function panesOf(finding, kind) {
   const map = finding.maps[kind];
   if (!map) return [{}];
-  const picture = (cells) => heatPicture(cells, scaleOf(kind), finding.strength);
+  const picture = (cells) => heatPicture(cells, shadingOf(finding, kind).colours);
   if (kind !== "members") return [{ heat: picture(map) }];
   return map.map((cells, index) => ({
     heat: picture(cells),
@@ -28,7 +28,8 @@ export function legendOf(finding, kind) {
   if (!finding.peak) return [title, note("No region stands out")];
   const ends = kind === "disagreement" ? ["agree", "differ"] : ["weak", "strong"];
   const bar = el("span", { class: "legend-scale" });
-  bar.style.background = gradient(scaleOf(kind));
+  const stops = shadingOf(finding, kind).scale.map((colour) => `rgb(${colour})`);
+  bar.style.background = `linear-gradient(to right, ${stops})`;
   return [
     title,
     el("div", { class: "legend-bar" }, ends[0], bar, ends[1]),
@@ -36,4 +37,4 @@ export function legendOf(finding, kind) {
   ];
 }
 
-const scaleOf = (kind) => (kind === "disagreement" ? DISAGREEMENT : EVIDENCE);
+const shadingOf = ({ shading }, kind) => shading[kind] ?? shading.evidence;

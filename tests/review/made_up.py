@@ -8,6 +8,9 @@ from types import SimpleNamespace
 
 import numpy as np
 from PIL import Image
+from pydicom import Dataset
+from pydicom.config import disable_value_validation
+from pydicom.uid import ComputedRadiographyImageStorage
 
 from uqcxr.errors import FilmError
 from uqcxr.findings import FINDINGS
@@ -32,6 +35,33 @@ def pixels(seed, side=128):
 def picture(seed, format="PNG"):
     saved = io.BytesIO()
     Image.fromarray(pixels(seed)).save(saved, format)
+    return saved.getvalue()
+
+
+def dicom(seed, side=128, *, image=None, **tags):
+    """Return a CR file. A tag given as None is left out, as anonymisers do."""
+    dataset = Dataset()
+    usual = {
+        "SpecificCharacterSet": "ISO_IR 192",
+        "SOPClassUID": ComputedRadiographyImageStorage,
+        "SOPInstanceUID": f"1.2.826.0.1.3680043.8.498.3.{seed}",
+        "SeriesInstanceUID": f"1.2.826.0.1.3680043.8.498.2.{seed}",
+        "StudyInstanceUID": f"1.2.826.0.1.3680043.8.498.1.{seed}",
+        "Modality": "CR",
+        "PatientName": "Doe^Jane",
+        "PatientID": "P4711",
+        "PatientSex": "F",
+        "PatientAge": "061Y",
+        "AccessionNumber": f"ACC{seed}",
+        "StudyDate": "20200203",
+        "ViewPosition": "PA",
+    }
+    grey = pixels(seed, side) if image is None else image
+    dataset.set_pixel_data(grey, "MONOCHROME2", 8 * grey.itemsize, generate_instance_uid=False)
+    with disable_value_validation():
+        dataset.update({name: it for name, it in (usual | tags).items() if it is not None})
+    dataset.preamble, saved = bytes(128), io.BytesIO()
+    dataset.save_as(saved)
     return saved.getvalue()
 
 

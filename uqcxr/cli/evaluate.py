@@ -69,7 +69,7 @@ def evaluate(
         runs.check_unused(save)
     source = _load(bundle, data, predictions, labels, split)
     source = _with_options(source, threshold, samples)
-    for note in source.notes:
+    for note in (*source.notes, *source.cautions):
         tell(note)
     if save is not None:
         tell(f"Saved as {runs.save_run(source, save)}. The pages now offer it as a source.")
@@ -98,8 +98,8 @@ def _load(
 
     if predictions and labels:
         source = loading.from_predictions(predictions, labels, split)
-        overlap = loading.overlap_notes(Bundle(bundle), source.films) if bundle else []
-        return replace(source, notes=(*source.notes, *overlap))
+        overlaps = loading.overlaps(Bundle(bundle), source.films) if bundle else ()
+        return replace(source, cautions=overlaps)
     if data:
         with progress_bar() as progress:
             return loading.from_folder(Bundle(bundle), data, split, progress)

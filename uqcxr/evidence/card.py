@@ -55,14 +55,13 @@ def _data(bundle: Bundle) -> Iterator[str]:
         yield "These weights were imported: the bundle does not say what they were trained on."
     else:
         films, pixels = data["films"]["train"], data["train_pixels"]
-        nih = bundle.manifest.training.get("source") is not None
         reduced = pixels["most"] < _FULL_SIZE
         saw = (
             f"**These weights saw {films:,} {'reduced ' * reduced}films** of "
             f"{data['patients']['train']:,} patients, {pixels['least']} to {pixels['most']} pixels "
             f"a side (median {pixels['median']})."
         )
-        if nih and (reduced or films < _ALL_OF_NIH // 2):
+        if reduced or films < _ALL_OF_NIH // 2:
             saw += (
                 f" NIH ChestX-ray14 has {_ALL_OF_NIH:,} at {_FULL_SIZE} pixels. To train on all of "
                 "them, unpack NIH's download and run:\n\n```sh\n"

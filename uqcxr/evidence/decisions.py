@@ -1,5 +1,7 @@
 """How often the product's decisions are right: calls, triage, the gate and the heatmap's peak."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 
@@ -31,7 +33,7 @@ def call_rates(source: Source) -> pd.DataFrame:
         "sensitivity": (present & (source.calls == POSITIVE), present),
     }
     tables = [
-        shares(source.resamples, *map(_with_pooled, masks), name=NAMES, figure=figure)
+        shares(source.resamples, *map(with_pooled, masks), name=NAMES, figure=figure)
         for figure, masks in rates.items()
     ]
     healthy = (known.any(1) & ~present.any(1))[:, None]
@@ -82,6 +84,14 @@ def refusals(source: Source) -> pd.DataFrame:
     return shares(source.resamples, refused, 1, name=source.title, figure="refused")
 
 
+def gate_refusals(source: Source) -> pd.DataFrame:
+    """Return the refusals here, at other hospitals, and on out-of-scope films where known."""
+    tables = [refusals(each) for each in (source, *source.external)]
+    with suppress(MissingEvidenceError):
+        tables.append(source.aggregate("out_of_scope"))
+    return stack(*tables)
+
+
 @remembered
 def pointing(source: Source) -> pd.DataFrame:
     """Return how often the consensus map's peak is in the box. Each boxed film counts once."""
@@ -102,7 +112,8 @@ def pointing(source: Source) -> pd.DataFrame:
     return stack(*tables)
 
 
-def _with_pooled(cells: Mask) -> Floats:
+def with_pooled(cells: Mask) -> Floats:
+    """Add each film's count over the findings as a last column, to go with NAMES."""
     return np.column_stack([cells, cells.sum(1)]).astype(np.float64)
 
 

@@ -16,7 +16,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from uqcxr.errors import MissingEvidenceError
 from uqcxr.evidence.mistakes import CALLS, LABELS, Kind, cells_of, films_labelled
 from uqcxr.evidence.source import Source, remembered
-from uqcxr.findings import FINDINGS
+from uqcxr.findings import FINDINGS, display_name
+from uqcxr.results import CALL_WORDS
 from uqcxr.uncertainty.stored import Floats, Mask
 
 OLDEST = 120
@@ -66,15 +67,16 @@ def link(**filters: object) -> str:
 
 
 def matching(source: Source, filters: Filters, at_hand: Mask | None = None) -> pd.DataFrame:
-    """Return a row for each film that passes, with its most surprising finding that does.
+    """Return a row for each film that passes, with its worst finding that does.
 
-    The index is the film's row in the source; the most surprising films come first.
+    Wrong calls come first, then what is furthest from its label. The index is the film's row.
     """
     cells = _cells(source, filters) & _films(source, filters)[:, None]
     if at_hand is not None:
         cells &= at_hand[:, None]
     rows = np.flatnonzero(cells.any(1))
-    surprise = np.where(cells[rows], np.abs(source.labels - source.probability)[rows], -1)
+    badness = cells_of(source, "errors") + np.abs(source.labels - source.probability)
+    surprise = np.where(cells[rows], badness[rows], -1)
     order = np.argsort(-surprise.max(1), kind="stable")
     cell = rows[order], surprise.argmax(1)[order]
     films = source.films.iloc[cell[0]]
@@ -89,6 +91,25 @@ def matching(source: Source, filters: Filters, at_hand: Mask | None = None) -> p
     }
     patients = {column: films[column].to_numpy() for column in ("sex", "age", "view", "weight")}
     return pd.DataFrame(answers | patients, index=cell[0])
+
+
+def answers_on(source: Source, row: int) -> pd.DataFrame:
+    """Return one film's label and answer for each finding, likeliest first, as text."""
+    words = {number: CALL_WORDS[call] for call, number in CALLS.items()}
+    parts, table = source.parts, {}
+    for index in np.argsort(-source.probability[row]):
+        cell = row, index
+        if np.isnan(source.probability[cell]):
+            continue
+        table[display_name(FINDINGS[index])] = {
+            "Label": {1: "present", 0: "absent"}.get(source.labels[cell], ""),
+            "Call": words[source.calls[cell]],
+            "Probability": f"{source.probability[cell]:.1%}",
+            "Members": f"{parts.low[cell]:.1%} to {parts.high[cell]:.1%}",
+            "Aleatoric": f"{parts.aleatoric[cell]:.3f}",
+            "Epistemic": f"{parts.epistemic[cell]:.4f}",
+        }
+    return pd.DataFrame(table).T.iloc[:, : None if source.has_members else 3]
 
 
 def doubt(source: Source) -> Floats:

@@ -41,7 +41,7 @@ def from_bundle(bundle: Bundle, name: str = "test") -> Source:
     source = from_outputs(bundle, bundle.outputs(name), set_title(name))
     if name == "val":
         note = "The calibration was fitted on these films, so their figures flatter it."
-        return replace(source, stated_thresholds=None, notes=(note,))
+        return replace(source, stated_thresholds=None, cautions=(note,))
     if name != "test":
         return source
     others = [each for each in bundle.output_names if each not in {"val", "test"}]
@@ -83,7 +83,8 @@ def from_folder(
         notes.append(f"The input gate would refuse {refused:,} of the films; they are scored too.")
     return replace(
         from_outputs(bundle, outputs, folder.resolve().name),
-        notes=(*notes, *overlap_notes(bundle, outputs.films)),
+        notes=tuple(notes),
+        cautions=overlaps(bundle, outputs.films),
         film_folder=(folder if folder.is_dir() else folder.parent).resolve(),
     )
 
@@ -117,7 +118,7 @@ def from_predictions(
     return source
 
 
-def overlap_notes(bundle: Bundle, films: pd.DataFrame) -> list[str]:
+def overlaps(bundle: Bundle, films: pd.DataFrame) -> tuple[str, ...]:
     """Say if the bundle has met these patients or films before."""
     notes = []
     if (seen := seen_in_training(bundle, films)).any():
@@ -132,7 +133,7 @@ def overlap_notes(bundle: Bundle, films: pd.DataFrame) -> list[str]:
                 f"{len(fitted_on):,} of the films have the names of films that the bundle was "
                 "calibrated on, which would flatter its calibration."
             )
-    return notes
+    return tuple(notes)
 
 
 def _in_split(films: pd.DataFrame, split: str | None, tell: Tell) -> pd.DataFrame:

@@ -8,9 +8,12 @@ import pandas as pd
 from uqcxr.errors import MissingEvidenceError
 from uqcxr.evaluation import subgroups as groups
 from uqcxr.evaluation.intervals import shares
+from uqcxr.evidence.decisions import with_pooled
 from uqcxr.evidence.figures import stack, tabulate
+from uqcxr.evidence.scores import NAMES
 from uqcxr.evidence.source import Source, columns_of, remembered
 from uqcxr.findings import FINDINGS
+from uqcxr.results import Call
 from uqcxr.uncertainty.conformal import NEGATIVE, POSITIVE, UNCERTAIN
 from uqcxr.uncertainty.stored import Mask
 
@@ -23,10 +26,11 @@ KINDS: dict[Kind, str] = {
     "confident": "Confident errors",
     "label_doubts": "Likely label errors",
 }
-CALLS = {"negative": NEGATIVE, "uncertain": UNCERTAIN, "positive": POSITIVE}
+CALLS: dict[Call, int] = {"negative": NEGATIVE, "uncertain": UNCERTAIN, "positive": POSITIVE}
 LABELS = {"present": 1, "absent": 0}
 CONFIDENT_MISS, CONFIDENT_ALARM = 0.01, 0.5
 NO_FINDING = "No finding"
+_FAR_INSIDE = 0.9
 
 
 @remembered
@@ -47,14 +51,21 @@ def cells_of(source: Source, kind: Kind) -> Mask:
                 probability >= CONFIDENT_ALARM
             )
         case "label_doubts":
-            # Every member puts the film well inside the other class, as in confident learning.
+            # Every member finds the film more typical of the other class than most of that class.
             absent, present = (
                 pd.DataFrame(np.where(source.labels == label, probability, np.nan))
                 for label in (0, 1)
             )
-            looks_absent = source.parts.high < absent.median().to_numpy()
-            looks_present = source.parts.low > present.quantile(0.75).to_numpy()
+            looks_absent = source.parts.high < absent.quantile(1 - _FAR_INSIDE).to_numpy()
+            looks_present = source.parts.low > present.quantile(_FAR_INSIDE).to_numpy()
             return np.asarray(missed & looks_absent | alarms & looks_present)
+
+
+@remembered
+def rates_of(source: Source, kind: Kind) -> pd.DataFrame:
+    """Return the share of answers that are of this kind, by finding and pooled."""
+    cells = (with_pooled(cells_of(source, each)) for each in (kind, "any"))
+    return shares(source.resamples, *cells, name=NAMES, figure=kind)
 
 
 @remembered

@@ -29,6 +29,7 @@ class _About(BaseModel):
     member_names: tuple[str, ...] = ()
     thresholds: tuple[float | None, ...] | None = None
     notes: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
     film_folder: Path | None = None
 
 
@@ -59,6 +60,7 @@ def save_run(source: Source, name: str) -> Path:
         member_names=source.member_names,
         thresholds=None if thresholds is None else tuple(thresholds),
         notes=source.notes,
+        cautions=source.cautions,
         film_folder=source.film_folder,
     )
     files = {"run.json": about.model_dump_json(indent=1).encode()}

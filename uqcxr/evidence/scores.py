@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from uqcxr.evaluation import metrics
-from uqcxr.evaluation.bootstrap import Weights, mean
+from uqcxr.evaluation.bootstrap import Weights, mean, ratio
 from uqcxr.evaluation.intervals import intervals, recentred
 from uqcxr.evaluation.thresholds import f1_thresholds
 from uqcxr.evidence.figures import ALL, exact, stack, tabulate
@@ -69,23 +69,31 @@ def full_table(source: Source) -> pd.DataFrame:
     )
 
 
-def macro_auroc(source: Source, least_positives: int) -> tuple[pd.DataFrame, int]:
-    """Return macro AUROC over the findings with this many positive films, and how many they are."""
-    enough = (source.labels == 1).sum(0) >= least_positives
-    areas = metrics.macro(draws(source, "auroc")[enough])
-    return tabulate({"auroc": areas}, [ALL]), int(enough.sum())
+def common_findings(source: Source, least_positives: int) -> list[str]:
+    positives = zip(FINDINGS, (source.labels == 1).sum(0), strict=True)
+    return [finding for finding, count in positives if count >= least_positives]
+
+
+def macro_auroc(source: Source, findings: list[str]) -> pd.DataFrame:
+    areas = draws(source, "auroc")[np.isin(FINDINGS, findings)]
+    return tabulate({"auroc": metrics.macro(areas)}, [ALL])
+
+
+@remembered
+def brier_gains(source: Source) -> pd.DataFrame:
+    """Return the share by which the Brier score beats always answering with the prevalence."""
+    brier, baseline = (with_macro(draws(source, each)) for each in ("brier", "prevalence_brier"))
+    return tabulate({"brier_gain": 1 - ratio(brier, baseline)}, NAMES)
 
 
 @remembered
 def pooled_calibration(source: Source) -> pd.DataFrame:
     arrays = source.labels, source.probability, source.resamples
-    brier, baseline = (metrics.macro(draws(source, f)) for f in ("brier", "prevalence_brier"))
     figures = {
         "slope": metrics.calibration_slope(*arrays),
         "observed_over_expected": metrics.observed_over_expected(*arrays),
-        "brier_gain": 1 - brier / np.where(baseline > 0, baseline, np.nan),
     }
-    return tabulate(figures, [ALL])
+    return stack(tabulate(figures, [ALL]), brier_gains(source)[-1:])
 
 
 @remembered

@@ -59,7 +59,9 @@ class Source:
     external: tuple["Source", ...] = ()
     """The same model on other hospitals' films."""
     notes: tuple[str, ...] = ()
-    """What a reader must know to trust the figures."""
+    """How the tables were read, such as which rows were left out. They may name films."""
+    cautions: tuple[str, ...] = ()
+    """Why the figures may mislead."""
     film_folder: Path | None = None
     samples: int | None = None
     """Bootstrap resamples; by default as many as a page can afford."""

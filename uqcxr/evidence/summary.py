@@ -47,7 +47,7 @@ def to_json(source: Source) -> dict[str, Any]:
         "patients": source.resamples.patients,
         "bootstrap_samples": source.resamples.samples,
         "thresholds": threshold_note(source),
-        "notes": list(source.notes),
+        "notes": [*source.notes, *source.cautions],
         "notice": NOT_A_DEVICE,
         "macro": tables.pop("macro")[ALL],
         **tables,
@@ -102,20 +102,14 @@ def _healthy(source: Source) -> _Titled:
     return "Films labelled with no finding", table[table["figure"] == "healthy_suspected"]
 
 
-def _gate(source: Source) -> _Titled:
-    tables = [decisions.refusals(each) for each in (source, *source.external)]
-    with suppress(MissingEvidenceError):
-        tables.append(source.aggregate("out_of_scope"))
-    return "The input gate", stack(*tables)
-
-
 def _external(source: Source) -> _Titled:
     if not source.external:
         raise MissingEvidenceError("The bundle holds no outputs on other hospitals' films.")
     tables = []
     for each in source.external:
-        area, findings = scores.macro_auroc(each, EXTERNAL_POSITIVES)
-        sizes = {"films": np.array([len(each.films)]), "findings": np.array([findings])}
+        common = scores.common_findings(each, EXTERNAL_POSITIVES)
+        area = scores.macro_auroc(each, common)
+        sizes = {"films": np.array([len(each.films)]), "findings": np.array([len(common)])}
         table = stack(exact(sizes, [ALL]), area, scores.pooled_calibration(each))
         tables.append(table.assign(name=each.title))
     title = f"Other hospitals; AUROC over findings with {EXTERNAL_POSITIVES} or more positives"
@@ -158,7 +152,7 @@ _SECTIONS: dict[str, Callable[[Source], _Titled]] = {
     "age": lambda source: ("Age from the film", ages.age_figures(source)),
     "age_steps": lambda source: ("Age intervals after each step", ages.coverage_by_step(source)),
     "age_decades": lambda source: ("Age intervals by decade", ages.coverage_by_decade(source)),
-    "gate": _gate,
+    "gate": lambda source: ("The input gate", decisions.gate_refusals(source)),
     "external": _external,
     "chexnet": _aggregate("chexnet", "Beside CheXNet, on the same films"),
     "radiologists": _aggregate(

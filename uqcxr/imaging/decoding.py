@@ -1,18 +1,59 @@
-"""From a file's bytes to a film."""
+"""From a file's bytes to a film, or to the reason why it is none."""
 
 import hashlib
-import io
 from pathlib import Path
 
-import numpy as np
-from PIL import Image
-
+from uqcxr.errors import FilmError
 from uqcxr.imaging.film import Film
+from uqcxr.imaging.inputs import Input
+from uqcxr.imaging.isolation import DECODERS
+from uqcxr.imaging.limits import check_bytes
+from uqcxr.imaging.pictures import decode_picture, is_plain
+from uqcxr.imaging.raster import check_content
+from uqcxr.imaging.signatures import PICTURES, kind_of
+
+_FORMATS = "Films are read from DICOM, PNG, JPEG, TIFF, BMP and WebP."
 
 
 def read_film(source: str | Path | bytes, *, name: str | None = None) -> Film:
-    """Decode a file or its bytes, or raise FilmError with the cause."""
-    data = source if isinstance(source, bytes) else Path(source).read_bytes()
+    """Decode a file or its bytes, whatever its name says, or raise FilmError with the cause.
+
+    What is readable but no radiograph raises the subclass NotAFilmError.
+    """
+    data = source if isinstance(source, bytes) else Input.from_path(Path(source)).read()
     name = name or ("film" if isinstance(source, bytes) else Path(source).name)
-    pixels = np.asarray(Image.open(io.BytesIO(data)).convert("L"), np.float32) / 255
-    return Film(name=name, sha256=hashlib.sha256(data).hexdigest(), pixels=pixels)
+    kind = _film_kind(data)
+    try:
+        raster = decode_picture(data, kind) if is_plain(data, kind) else DECODERS.decode(data)
+        pixels = raster.pixels()
+    except MemoryError:
+        raise FilmError("There is not enough free memory to decode the image.") from None
+    try:
+        check_content(pixels)
+    except FilmError as error:
+        error.details = raster.details
+        raise
+    return Film(
+        name=name,
+        sha256=hashlib.sha256(data).hexdigest(),
+        pixels=pixels,
+        is_dicom=kind == "DICOM",
+        colourfulness=raster.colourfulness,
+        details=raster.details,
+    )
+
+
+def _film_kind(data: bytes) -> str:
+    if not data:
+        raise FilmError("The file is empty.")
+    check_bytes(len(data))
+    kind = kind_of(data)
+    if kind is None:
+        raise FilmError(
+            f"The file is of no known image format, or its start is damaged. {_FORMATS}"
+        )
+    if kind == "ZIP":
+        raise FilmError("This is a ZIP archive, not one film. Unpack it, or use `uqcxr predict`.")
+    if kind != "DICOM" and kind not in PICTURES:
+        raise FilmError(f"This is {kind}, not a film. {_FORMATS}")
+    return kind

@@ -37,7 +37,7 @@ class _Seen(NamedTuple):
 
 
 def fit_gate(bundle: Bundle, dataset: Dataset, progress: Progress | None = None) -> bytes:
-    """Learn frontal films from train, and set the limits on other patients: val, if there is one."""
+    """Learn frontal films from train, and set the limits on other patients: by choice, val."""
     known_rows, held_out_rows = _divide(dataset.films[dataset.films["split"] != "test"])
     seen = _look_at(bundle, [*known_rows["path"], *held_out_rows["path"]], progress)
     known, held_out = seen[: len(known_rows)], seen[len(known_rows) :]

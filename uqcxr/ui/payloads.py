@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from uqcxr import shading
 from uqcxr.bundle import Bundle
 from uqcxr.findings import display_name
 from uqcxr.heatmaps import Heatmaps
@@ -17,7 +18,6 @@ from uqcxr.ui import wording
 Payload = dict[str, Any]
 
 _THUMBNAIL_SIDE = 128
-_FAINTEST, _FAINT = 0.2, 0.3
 
 
 def film_payload(film: Film) -> Payload:
@@ -68,12 +68,6 @@ def consensus_payload(heatmaps: Heatmaps, finding: str) -> str:
     return _base64(_bytes(heatmaps.consensus(finding)))
 
 
-def strength(result: FindingResult) -> float:
-    """Return how far up the colour scale a finding's map may go, since all maps peak at 1."""
-    reach = float(np.sqrt(min(result.probability / (result.positive_above or 0.5), 1)))
-    return max(min(reach, _FAINT) if result.call == "negative" else reach, _FAINTEST)
-
-
 def _finding(
     name: str, result: FindingResult, heatmaps: Heatmaps | None, bundle: Bundle | None
 ) -> Payload:
@@ -93,9 +87,17 @@ def _finding(
             [member, wording.percent(probability)]
             for member, probability in zip(names, result.members, strict=True)
         ],
-        "strength": strength(result),
+        "strength": shading.strength(result),
+        "shading": {
+            "evidence": _shading(result, shading.EVIDENCE),
+            "disagreement": _shading(result, shading.DISAGREEMENT),
+        },
         "maps": _maps(heatmaps, name) if heatmaps else None,
     }
+
+
+def _shading(result: FindingResult, scale: shading.Scale) -> Payload:
+    return {"scale": scale, "colours": _base64(shading.colour_table(result, scale))}
 
 
 def _maps(heatmaps: Heatmaps, finding: str) -> Payload:

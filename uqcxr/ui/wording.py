@@ -58,7 +58,8 @@ def epistemic(result: FindingResult) -> str:
 def age(analysis: Analysis) -> str | None:
     if (estimate := analysis.age) is None:
         return None
-    words = f"Looks {estimate.mean:.0f} years old (95% interval {estimate.low:.0f} to {estimate.high:.0f})"
+    interval = f"95% interval {estimate.low:.0f} to {estimate.high:.0f}"
+    words = f"Looks {estimate.mean:.0f} years old ({interval})"
     stated = analysis.film.details.age_years if analysis.film else None
     words += "" if estimate.reliable else ", a weak estimate"
     return words + ("." if stated is None else f"; stated {int(stated)}.")

@@ -1,0 +1,46 @@
+// The lines of the worklist: a case, and a batch of films on its way in.
+import { el } from "../viewer/dom.js";
+import { dotted, moment, particulars, since } from "./controls.js";
+
+export const HEADINGS = ["Film", "Patient", "Study", "Reason", "Waiting", "State", "Case"];
+const QUEUES = { flagged: "Flagged", manual: "Read manually", audit: "Audit", unflagged: "Not flagged" };
+
+const cell = (name, first, second) =>
+  el("td", { class: name }, el("div", { class: "first" }, first), el("div", { class: "muted" }, second));
+
+export function caseRow(sheet, open) {
+  const { patient, study } = particulars(sheet.particulars);
+  const [reason, ...more] = sheet.blind ? ["Hidden until you have read it"] : sheet.reasons;
+  const picture = sheet.thumbnail && el("img", { src: `data:image/jpeg;base64,${sheet.thumbnail}`, alt: "" });
+  const last = sheet.verdicts.at(-1);
+  const onclick = (event) => {
+    // With a modifier, the link opens in a new tab as any other would.
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    open();
+  };
+  const state = el("span", { class: `state ${sheet.signed ? "signed" : sheet.queue}` }, sheet.signed ? "Signed" : (QUEUES[sheet.queue] ?? "Unread"));
+  const readers = sheet.verdicts.map((verdict) => verdict.reader);
+  const row = el(
+    "tr",
+    { "data-case": sheet.id, class: sheet.queue ?? "blind", onclick },
+    el("td", {}, el("div", { class: "thumbnail" }, picture)),
+    cell("patient", el("bdi", {}, sheet.heading), dotted(patient)),
+    cell("study", dotted(study.filter((part) => !part.startsWith("Acc. "))), dotted(study.filter((part) => part.startsWith("Acc. ")))),
+    cell("reason", reason, last ? last.words : more.join(" · ")),
+    el("td", { title: `Arrived ${moment(sheet.received)}` }, !sheet.signed && since(sheet.received)),
+    cell("status", state, dotted(readers)),
+    el("td", {}, el("a", { href: `reading?case=${sheet.id}`, title: "A link to this case" }, `#${sheet.id}`)),
+  );
+  row.querySelector(".reason").title = sheet.reasons.join("\n");
+  return row;
+}
+
+export function intakeLine({ running, total, tally, fault }) {
+  const done = Object.values(tally).reduce((sum, count) => sum + count, 0);
+  const counts = Object.entries(tally).map(([word, count]) => `${count} ${word}`).join(", ");
+  const files = total === 1 ? "1 file" : `${total} files`;
+  if (running) return el("p", {}, el("progress", total ? { max: total, value: done } : {}), total ? `Adding ${files}. ${counts}` : "Getting the films…");
+  if (fault) return el("p", { class: "fault" }, fault, total > 0 && ` ${done} of ${files} were added; add them all again to finish.`);
+  return el("p", {}, `${files}: ${counts || "no film among them"}.`);
+}

@@ -1,0 +1,51 @@
+import socket
+import sys
+import tomllib
+
+import pytest
+
+from tests.browser.driving import ROOT, Server
+from uqcxr.plots import palette
+
+STREAMLIT = (sys.executable, "-m", "streamlit", "run", str(ROOT / "app.py"), "--server.port={port}")
+
+
+def refusal(folder, *args, **options):
+    server = Server(folder, *args, **options)
+    try:
+        assert server.process.wait(120) != 0
+    finally:
+        server.kill()
+    assert "Traceback" not in server.log
+    return server.log
+
+
+def test_a_port_in_use_is_named(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert f"Cannot listen on port {port}" in refusal(tmp_path, port=port)
+
+
+def test_a_missing_bundle_is_named(tmp_path):
+    assert "No bundle at nowhere" in refusal(tmp_path, "--bundle", "nowhere")
+
+
+@pytest.mark.parametrize(
+    ("option", "how"), [("--host", {}), ("--server.address", {"command": STREAMLIT})]
+)
+def test_it_will_not_serve_beyond_loopback_without_sign_in(tmp_path, option, how):
+    log = refusal(tmp_path, option, "0.0.0.0", **how)
+    assert "needs an OIDC provider and a list of who may enter" in log
+
+
+def test_broken_secrets_stop_the_start_rather_than_turn_sign_in_off(tmp_path):
+    (tmp_path / ".streamlit").mkdir()
+    (tmp_path / ".streamlit" / "secrets.toml").write_text('[uqcxr]\nallow = ["a@b.example"')
+    assert "secrets.toml cannot be read" in refusal(tmp_path)
+
+
+def test_streamlits_theme_has_the_palettes_colours():
+    theme = tomllib.loads((ROOT / ".streamlit" / "config.toml").read_text())["theme"]
+    names = ("background", "secondaryBackground", "border", "text", "link")
+    colours = [palette.BACKGROUND, palette.RAISED, palette.BORDER, palette.TEXT, palette.ACCENT]
+    assert [theme[f"{name}Color"] for name in names] == colours

@@ -1,0 +1,89 @@
+from collections import Counter
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from tests.review.made_up import ALL_ABSENT, add, sign, undo, unflagged_seeds
+from uqcxr.findings import FINDINGS
+from uqcxr.review.labelling import site_verdicts, weigh
+from uqcxr.review.summary import agreement, changed_reads, flag_rates
+
+
+def test_weights_recover_the_prevalence_from_flags_audits_and_curious_readers():
+    rng, estimates, naive = np.random.default_rng(0), [], []
+    for _ in range(300):
+        ill = rng.random(4000) < 0.1
+        flagged = rng.random(4000) < np.where(ill, 0.6, 0.15)
+        queues = np.where(flagged, "flagged", np.where(rng.random(4000) < 0.05, "audit", "unflagged"))
+        # Of unflagged films, readers open mostly the ill ones.
+        read = rng.random(4000) < np.where(queues == "unflagged", np.where(ill, 0.3, 0.01), 0.7)
+        weights = weigh(Counter(queues.tolist()), Counter(queues[read].tolist())).weights
+        estimates.append(np.average(ill[read], weights=[weights[it] for it in queues[read]]))
+        naive.append(ill[read].mean())
+    assert np.mean(estimates) == pytest.approx(0.1, abs=0.012)
+    assert np.mean(naive) > 0.25
+
+
+def test_site_verdicts_hold_labels_weights_and_what_was_shown(store):
+    flagged = add(store, 1, patient_id="P1", patient_name="Doe, Jane", age_years=40.0, sex="F")
+    add(store, 2)
+    audit = add(store, unflagged_seeds("audit", 1)[0], priority=0, members=3)
+    for seed in unflagged_seeds("unflagged", 4):
+        add(store, seed, priority=0)
+    sign(store, add(store, 3, lateral=True))
+    sign(store, flagged, "A", Effusion="present", Mass="present", Edema="unsure", Hernia="absent")
+    sign(store, flagged, "B", Mass="absent", Hernia="unsure")
+    undo(store, flagged, sign(store, flagged, "C"), "C")
+    assert "No audit film" in site_verdicts(store).caveat
+    sign(store, audit)
+
+    site = site_verdicts(store)
+
+    assert site.films["case"].tolist() == [flagged, audit]
+    assert site.films["weight"].tolist() == [2, 5]
+    assert site.films.loc[0, list(FINDINGS)].dropna().to_dict() == {"Effusion": 1, "Hernia": 0}
+    assert site.films["patient"].tolist() == ["patient-000001", "case-000003"]
+    assert site.probabilities[:, FINDINGS.index("Effusion")].tolist() == [0.6, 0.01]
+    assert site.members.shape == (3, 2, 14)
+    np.testing.assert_allclose(np.nanmean(site.members, 0), site.probabilities)
+
+
+def test_an_empty_worklist_has_empty_summaries(store):
+    site = site_verdicts(store)
+    assert site.probabilities.shape == (0, 14)
+    assert agreement(site)["agreement"].isna().all()
+    assert flag_rates(store).table.empty
+    assert changed_reads(store) == (0, 0)
+
+
+def test_agreement_by_finding(sqlite_store):
+    for seed, marks in enumerate(({"Effusion": "present"},) * 3 + ({"Mass": "present"},)):
+        case_id = add(sqlite_store, seed)
+        sign(sqlite_store, case_id, kind="first", **ALL_ABSENT | {"Effusion": "present"})
+        sign(sqlite_store, case_id, **ALL_ABSENT | marks)
+
+    table = agreement(site_verdicts(sqlite_store)).set_index("finding")
+
+    assert table.loc["Effusion", ["confirmed", "false_alarms", "missed"]].tolist() == [3, 1, 0]
+    assert table.loc["Mass", ["missed", "cleared", "agreement"]].tolist() == [1, 3, 0.75]
+    for finding, agreed in (("Mass", 3), ("Hernia", 4)):
+        exact = stats.binomtest(agreed, 4).proportion_ci()
+        assert table.loc[finding, ["low", "high"]].tolist() == pytest.approx(list(exact))
+    assert changed_reads(sqlite_store) == (1, 4)
+
+
+def test_a_day_on_which_all_is_flagged_has_drifted(store):
+    usual, odd = datetime(2030, 1, 1, 23, tzinfo=UTC), datetime(2030, 1, 2, 1, tzinfo=UTC)
+    for seed in range(5):
+        add(store, seed, priority=0.5 * (seed == 0), received_at=usual)
+        add(store, seed + 5, received_at=odd)
+    add(store, 20, lateral=True, received_at=usual)
+
+    table = flag_rates(store).table
+
+    assert table["rate"].tolist() == [0.2, 1]
+    assert table["expected"].tolist() == pytest.approx([0.2, 0.2])
+    assert table["drifted"].tolist() == [False, True]
+    assert flag_rates(store, by_study_date=True).table.empty

@@ -1,0 +1,143 @@
+"""A DICOM's stored values, checked against what its header says of them."""
+
+import re
+import struct
+import warnings
+
+from pydicom import Dataset, uid
+from pydicom.encaps import generate_frames
+from pydicom.pixels.decoders.base import get_decoder
+
+from uqcxr.errors import FilmError
+from uqcxr.imaging.raster import Values
+
+CUT_OFF = "The DICOM file has no pixels, or is cut off before they end. Export or copy it again."
+
+_PIXEL_KEYWORDS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
+_UNDEFINED_LENGTH = 0xFFFFFFFF
+# One decoder a syntax. Left to itself pydicom tries each in turn, and one of them may answer
+# damaged data with zeros.
+_DECODERS = {
+    uid.RLELossless: "pydicom",
+    uid.JPEGBaseline8Bit: "pillow",
+    uid.JPEGExtended12Bit: "pillow",
+    uid.JPEGLossless: "gdcm",
+    uid.JPEGLosslessSV1: "gdcm",
+    **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "pyjpegls"),
+    **dict.fromkeys((uid.JPEG2000Lossless, uid.JPEG2000), "pylibjpeg"),
+    **dict.fromkeys((uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K), "pylibjpeg"),
+}
+_JPEG_FRAME_MARKERS = {*range(0xC0, 0xD0), 0xF7} - {0xC4, 0xC8, 0xCC}
+
+
+def frame_of(dataset: Dataset) -> Values:
+    """Return (height, width), or (height, width, 3) in RGB. The dataset is changed on the way."""
+    keyword = next((each for each in _PIXEL_KEYWORDS if each in dataset), None)
+    if keyword is None:
+        raise FilmError(CUT_OFF)
+    raw = dataset.get_item(keyword)
+    declared = getattr(raw, "length", 0)
+    if not raw.value or len(raw.value) < declared < _UNDEFINED_LENGTH:
+        raise FilmError(CUT_OFF)
+    syntax = _syntax_of(dataset, encapsulated=declared == _UNDEFINED_LENGTH)
+    try:
+        return _decoded(dataset, syntax, raw.value)
+    except (FilmError, MemoryError):
+        raise
+    except Exception as error:
+        raise FilmError(
+            f"The DICOM file's pixels ({syntax.name}) are damaged, or its header does not "
+            "describe them. Export it again."
+        ) from error
+
+
+def _syntax_of(dataset: Dataset, *, encapsulated: bool) -> uid.UID:
+    syntax = dataset.file_meta.get("TransferSyntaxUID")
+    if syntax in _DECODERS:
+        return uid.UID(syntax)
+    if encapsulated:
+        named = f" as {syntax.name}" if isinstance(syntax, uid.UID) and syntax else ""
+        raise FilmError(
+            f"The DICOM file is compressed{named}, which cannot be read. Export it uncompressed."
+        )
+    little_endian = dataset.original_encoding[1]
+    return uid.ExplicitVRLittleEndian if little_endian else uid.ExplicitVRBigEndian
+
+
+def _decoded(dataset: Dataset, syntax: uid.UID, pixel_data: bytes) -> Values:
+    # Old and hand-made files leave out what has only one sensible value.
+    for keyword, usual in (
+        ("SamplesPerPixel", 1),
+        ("PlanarConfiguration", 0),
+        ("PixelRepresentation", 0),
+        ("BitsStored", dataset.BitsAllocated),
+        ("PhotometricInterpretation", "MONOCHROME2"),
+    ):
+        if dataset.get(keyword) in (None, ""):
+            setattr(dataset, keyword, usual)
+    dataset.NumberOfFrames = 1
+    spare_low_bits = 0
+    if syntax not in _DECODERS:
+        _check_length(dataset, len(pixel_data))
+        # Before 2014 the stored bits could lie at the top of each word (PS3.5 8.1.1).
+        if dataset.BitsStored <= (dataset.get("HighBit") or 0) < dataset.BitsAllocated:
+            spare_low_bits = dataset.HighBit + 1 - dataset.BitsStored
+            dataset.BitsStored += spare_low_bits
+    elif syntax != uid.RLELossless:
+        _check_codestream(dataset, next(generate_frames(pixel_data, number_of_frames=1)))
+    if syntax == uid.JPEGExtended12Bit and dataset.BitsStored > 8:
+        # GDCM reads 12-bit JPEG by its markers, though pydicom does not offer it that syntax.
+        syntax = uid.JPEGLossless
+    dataset.file_meta.TransferSyntaxUID = syntax
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always")
+        plugin = _DECODERS.get(syntax, "")
+        values, _ = get_decoder(syntax).as_array(dataset, index=0, decoding_plugin=plugin)
+    # Of RLE that unpacks to more than the header says, pydicom only warns.
+    for warning in warned:
+        sizes = re.search(r"RLE.* (\d+) vs\. (\d+) bytes", str(warning.message))
+        if sizes and int(sizes[1]) - int(sizes[2]) >= min(dataset.Rows, dataset.Columns):
+            raise _wrong_size(dataset, f"{int(sizes[1]):,} pixels")
+    return values >> spare_low_bits if spare_low_bits else values
+
+
+def _check_length(dataset: Dataset, length: int) -> None:
+    """Allow padding, but not a line's worth: with a wrong width the film would come out sheared."""
+    samples = 2 if dataset.PhotometricInterpretation == "YBR_FULL_422" else dataset.SamplesPerPixel
+    pixel_bytes = samples * dataset.BitsAllocated / 8
+    expected = dataset.Rows * dataset.Columns * pixel_bytes
+    if not 0 <= length - expected < min(dataset.Rows, dataset.Columns) * pixel_bytes:
+        raise _wrong_size(dataset, f"{int(length / pixel_bytes):,} pixels")
+
+
+def _check_codestream(dataset: Dataset, frame: bytes) -> None:
+    """A decoder allocates by the codestream's own size, and may fill in what is cut off."""
+    if b"\xff\xd9" not in frame.rstrip(b"\0")[-1024:]:
+        raise FilmError(CUT_OFF)
+    width, height = _jpeg_size(frame) if frame.startswith(b"\xff\xd8") else _jpeg_2000_size(frame)
+    if (width, height or dataset.Rows) != (dataset.Columns, dataset.Rows):
+        raise _wrong_size(dataset, f"{width} x {height}")
+
+
+def _jpeg_size(frame: bytes) -> tuple[int, int]:
+    """Walk the marker segments to the frame header (ITU-T T.81 B.2.2)."""
+    at = 2
+    while frame[at + 1] not in _JPEG_FRAME_MARKERS:
+        at += 1 if frame[at + 1] == 0xFF else 2 + int.from_bytes(frame[at + 2 : at + 4], "big")
+    height, width = struct.unpack_from(">HH", frame, at + 5)
+    return width, height
+
+
+def _jpeg_2000_size(frame: bytes) -> tuple[int, int]:
+    """Read the SIZ segment (ITU-T T.800 A.5.1)."""
+    right, bottom, left, top = struct.unpack_from(
+        ">4I", frame, frame.index(b"\xff\x4f\xff\x51") + 8
+    )
+    return right - left, bottom - top
+
+
+def _wrong_size(dataset: Dataset, held: str) -> FilmError:
+    return FilmError(
+        f"The DICOM header is wrong about the image's size: it says {dataset.Columns} x "
+        f"{dataset.Rows} pixels, and the file holds {held}. Export it again."
+    )

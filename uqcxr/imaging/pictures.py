@@ -1,0 +1,139 @@
+"""PNG, JPEG, TIFF and the other formats that hold a picture and nothing of the patient."""
+
+import io
+from contextlib import suppress
+from importlib import import_module
+
+import numpy as np
+from PIL import Image, ImageFile
+
+from uqcxr.errors import FilmError, NotAFilmError
+from uqcxr.imaging.limits import check_size
+from uqcxr.imaging.raster import Raster, Values, grey_of, sample_of, spanning
+
+_PLUGINS = {
+    "PNG": "Png",
+    "JPEG": "Jpeg",
+    "TIFF": "Tiff",
+    "BMP": "Bmp",
+    "WEBP": "WebP",
+    "GIF": "Gif",
+    "JPEG2000": "Jpeg2K",
+}
+_ORIENTATION, _BITS_PER_SAMPLE, _PHOTOMETRIC, _SAMPLE_FORMAT = 274, 258, 262, 339
+# For each EXIF orientation: whether to mirror left and right, then the turns anticlockwise.
+_UPRIGHT = {2: (1, 0), 3: (0, 2), 4: (1, 2), 5: (1, 1), 6: (0, 3), 7: (1, 3), 8: (0, 1)}
+_PAGES_LOOKED_AT = 16
+
+
+def is_plain(data: bytes, kind: str) -> bool:
+    """Whether this is PNG or baseline JPEG, whose decoders are safe enough to run in place."""
+    if kind == "PNG":
+        return not _is_deep_colour_png(data)
+    # A progressive JPEG has many scans, and with enough of them takes hours.
+    return kind == "JPEG" and data.count(b"\xff\xda") < 4
+
+
+def decode_picture(data: bytes, kind: str) -> Raster:
+    try:
+        values, negative = _stored_values(data, kind)
+    except (FilmError, MemoryError):
+        raise
+    except Exception as error:
+        raise FilmError(f"The {kind} file is cut off or damaged. Save or copy it again.") from error
+    colourfulness, opacity = 0.0, None
+    if values.ndim == 3:
+        if values.shape[2] in (2, 4):
+            values, opacity = values[..., :-1], values[..., -1]
+        values, colourfulness = grey_of(values) if values.shape[2] == 3 else (values[..., 0], 0.0)
+    # An alpha channel that is the same all over, even 0, says nothing.
+    if opacity is not None and opacity.min() < opacity.max():
+        values = (values * (opacity / np.float32(opacity.max()))).astype(values.dtype)
+    if values.dtype == np.uint8:
+        return Raster(values, colourfulness=colourfulness)
+    line = spanning(sample_of(values))
+    return Raster.toned(values, (lambda v: 1 - line(v)) if negative else line, colourfulness)
+
+
+def _stored_values(data: bytes, kind: str) -> tuple[Values, bool]:
+    """Return upright values at full depth, and whether the largest is black."""
+    try:
+        image = _open(data, kind)
+    except SyntaxError:
+        if kind != "TIFF":
+            raise
+        # Pillow has no mode for 64-bit floats, nor for floats in colour.
+        values = _by_opencv(data)
+        check_size(*values.shape[1::-1])
+        return values, False
+    check_size(*image.size)
+    _check_one_frame(image, kind)
+    if kind == "PNG":
+        # Decoding skips the checksums, and a flipped bit would smear the rows below it.
+        _open(data, kind).verify()
+    tags = getattr(image, "tag_v2", {})
+    deep = max(tags.get(_BITS_PER_SAMPLE, (8,))) > 8 or _is_deep_colour_png(data)
+    # Pillow keeps only the top 8 bits of colour, which for a 12-bit film is 16 shades.
+    if deep and len(image.getbands()) > 1:
+        values = _by_opencv(data)
+    else:
+        values = _by_pillow(image)
+    if kind != "TIFF":
+        return _upright(values, image), False
+    if values.dtype == np.int32 and tags.get(_SAMPLE_FORMAT, (1,))[0] == 1:
+        values = values.view(np.uint32)
+    # Both libraries turn a TIFF upright, and Pillow inverts "white is zero" up to 8 bits.
+    return values, deep and tags.get(_PHOTOMETRIC) == 0
+
+
+def _open(data: bytes, kind: str) -> ImageFile.ImageFile:
+    """Read the header. `Image.open` would apply its own limit, and warn or raise before ours."""
+    import_module(f"PIL.{_PLUGINS[kind]}ImagePlugin")
+    image = Image.OPEN[kind][0](io.BytesIO(data), "")
+    image.decodermaxblock = len(data)
+    return image
+
+
+def _by_pillow(image: Image.Image) -> Values:
+    image.load()
+    if image.mode.startswith(("I", "F")) or image.mode in ("L", "LA", "RGB", "RGBA"):
+        return np.asarray(image)
+    return np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+
+
+def _by_opencv(data: bytes) -> Values:
+    import cv2
+
+    values = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if values is None:
+        raise ValueError("OpenCV cannot decode it")
+    return values if values.ndim == 2 else values[..., [2, 1, 0, 3][: values.shape[2]]]
+
+
+def _is_deep_colour_png(data: bytes) -> bool:
+    return data.startswith(b"\x89PNG") and data[24:25] == b"\x10" and data[25:26] != b"\0"
+
+
+def _check_one_frame(image: Image.Image, kind: str) -> None:
+    """A TIFF's smaller pages and a JPEG's further pictures are previews of the first."""
+    if kind == "JPEG" or not getattr(image, "is_animated", False):
+        return
+    size, sizes = image.size, []
+    if kind == "TIFF":
+        with suppress(EOFError):
+            for page in range(1, _PAGES_LOOKED_AT):
+                image.seek(page)
+                sizes.append(image.size)
+        image.seek(0)
+    if not sizes or any(2 * width > size[0] + 1 for width, _ in sizes):
+        raise NotAFilmError(
+            f"The {kind} file is a multi-frame series, not one film. Save each frame by itself."
+        )
+
+
+def _upright(values: Values, image: Image.Image) -> Values:
+    mirror, turns = 0, 0
+    # Viewers show a picture whose EXIF data are broken as it is stored.
+    with suppress(Exception):
+        mirror, turns = _UPRIGHT[image.getexif()[_ORIENTATION]]
+    return np.rot90(values[:, ::-1] if mirror else values, turns)

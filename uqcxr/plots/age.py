@@ -1,0 +1,86 @@
+"""HypUC on the age that a film suggests."""
+
+from uqcxr.evidence import ages
+from uqcxr.evidence.figures import FIGURES, pick, stack, written
+from uqcxr.plots import marks
+from uqcxr.plots.chart import Chart, View
+from uqcxr.plots.palette import ACCENT, MUTED
+from uqcxr.plots.style import SECOND
+from uqcxr.plots.wording import extremes
+from uqcxr.uncertainty.hypuc import LEVEL
+
+
+def intervals(view: View) -> Chart:
+    table, steps = ages.coverage_by_level(view.source), ages.coverage_by_step(view.source)
+    first, *_, last = titles = list(ages.STEP_TITLES.values())
+    traces = [marks.guide([0, 1], [0, 1])]
+    for title, colour in zip(titles, (MUTED, SECOND, ACCENT), strict=True):
+        rows = table[table["name"] == title]
+        texts = (
+            f"{title}\n{r['level']:.0%} promised: {written(r, '.0%')}" for _, r in rows.iterrows()
+        )
+        traces += marks.banded_line(rows["level"], rows, colour, title, **marks.hover(texts))
+    return Chart(
+        reading=(
+            f"The 95% interval holds {written(pick(steps, 'coverage', last))} of true ages; its "
+            f"calibration takes UCE from {pick(steps, 'uce', first)['value']:.3f} to "
+            f"{pick(steps, 'uce', last)['value']:.3f}."
+        ),
+        sample=view.source.sample,
+        table=table,
+        figure=marks.figure(
+            traces,
+            xaxis=marks.axis("Promised coverage", tickformat=".0%"),
+            yaxis=marks.axis("True ages inside", tickformat=".0%"),
+        ),
+    )
+
+
+def filtering(view: View) -> Chart:
+    table, figures = ages.error_after_filtering(view.source), ages.age_figures(view.source)
+    texts = (f"{r['deferred']:.0%} set aside: {written(r, '.1f')}" for _, r in table.iterrows())
+    return Chart(
+        reading=(
+            f"The age is off by {written(pick(figures, 'mae', ages.AGE), '.1f')} years on average, "
+            f"and by {written(pick(figures, 'mae_reliable', ages.AGE), '.1f')} on the films that "
+            "pass the entropy filter."
+        ),
+        sample=view.source.sample,
+        table=stack(table.assign(name=ages.AGE, figure="mae"), figures),
+        figure=marks.figure(
+            marks.banded_line(table["deferred"], table, ACCENT, **marks.hover(texts)),
+            xaxis=marks.axis("Films set aside, widest interval first", tickformat=".0%"),
+            yaxis=marks.axis("Mean absolute error (years)"),
+        ),
+    )
+
+
+def by_decade(view: View) -> Chart:
+    table = ages.coverage_by_decade(view.source)
+    _, worst = extremes(table)
+    return Chart(
+        reading=f"The 95% interval holds least often at ages {worst['name']}: {written(worst)}.",
+        sample=view.source.sample,
+        table=table,
+        figure=marks.forest({"": table}, "True ages inside", ".0%", reference=(LEVEL, "Promised")),
+    )
+
+
+def decisions(view: View) -> Chart:
+    table = ages.age_figures(view.source)
+    rows = table[table["figure"].str.match("band|mismatch")]
+    own, swapped = (pick(table, f"mismatch_{which}", ages.AGE) for which in ("own", "swapped"))
+    return Chart(
+        reading=(
+            f"The check for another patient's film flags {written(own)} of correct ages and "
+            f"{written(swapped)} of ages swapped at random."
+        ),
+        sample=view.source.sample,
+        table=rows,
+        figure=marks.forest(
+            {"": rows.assign(name=[FIGURES[figure].title for figure in rows["figure"]])},
+            "Share of films",
+            ".1%",
+            range=[-0.03, 1],
+        ),
+    )

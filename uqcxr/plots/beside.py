@@ -1,0 +1,184 @@
+"""The model beside others: another source, CheXNet, radiologists, other hospitals, the paper."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from uqcxr.errors import MissingEvidenceError
+from uqcxr.evidence import comparison, paper, scores
+from uqcxr.evidence.answers import direction
+from uqcxr.evidence.figures import ALL, FIGURES, exact, pick, rows_of, stack, written
+from uqcxr.evidence.summary import EXTERNAL_POSITIVES
+from uqcxr.plots import marks
+from uqcxr.plots.chart import Chart, Panel, View
+from uqcxr.plots.palette import ACCENT, MUTED
+from uqcxr.plots.style import SECOND
+from uqcxr.plots.wording import estimated, extremes, listing, ranked, spoken
+
+_OURS = "This model"
+_DIRECTIONS = {1: "higher than", 0: "not clearly different from", -1: "lower than"}
+
+
+def chexnet(view: View) -> Chart:
+    table = view.source.aggregate("chexnet")
+    ours, theirs, gap = (pick(table, figure) for figure in ("auroc", "chexnet", "difference"))
+    series = {_OURS: ranked(table, "auroc"), "CheXNet": rows_of(table, "chexnet")}
+    return Chart(
+        reading=(
+            f"On the same films, mean AUROC is {ours['value']:.3f}, {_DIRECTIONS[direction(gap)]} "
+            f"CheXNet's {theirs['value']:.3f}: a paired difference of {written(gap)}."
+        ),
+        sample=f"{ours['films']:,} test films of patients whom CheXNet never saw, weighted",
+        table=table,
+        figure=marks.forest(series, "AUROC", ".3f"),
+    )
+
+
+def the_paper(view: View) -> Chart:
+    ours = ranked(scores.by_finding(view.source, "auroc"), "auroc")
+    quoted = exact(
+        {"auroc": np.array([paper.AUROC[name] for name in ours["name"]])}, ours["name"].tolist()
+    )
+    series = {_OURS: ours, "The paper (other data)": quoted}
+    return Chart(
+        reading=(
+            f"The paper reports a mean AUROC of {paper.AUROC[ALL]:.3f} on other data; here it is "
+            f"{written(pick(ours, 'auroc'))}."
+        ),
+        sample=view.source.sample,
+        table=_joined(series),
+        figure=marks.forest(series, "AUROC", ".3f", colours=(ACCENT, MUTED)),
+        note=f"Whiskers are 95% intervals. {paper.CAVEAT}",
+    )
+
+
+def radiologists_majority(view: View) -> Chart:
+    table = view.source.aggregate("radiologists")
+    rows = ranked(table, "auroc")
+    best, worst = extremes(rows)
+    return Chart(
+        reading=(
+            f"With the radiologists' majority as the truth, mean AUROC is "
+            f"{written(pick(table, 'auroc'))}, from {worst['value']:.2f} for "
+            f"{spoken(worst['name'])} to {best['value']:.2f} for {spoken(best['name'])}."
+        ),
+        sample=f"{best['films']:,} test films, unweighted; findings with 25 or more positives",
+        table=table,
+        figure=marks.forest({"": rows}, "AUROC", ".3f", reference=(0.5, "Guessing")),
+    )
+
+
+def independent_radiologists(view: View) -> Chart:
+    table = view.source.aggregate("readers")
+    readers = {str(name): rows for name, rows in table.groupby("reader")}
+    clauses = [
+        f"{pick(rows, 'model_sensitivity')['value']:.0%} where {name.replace('R', 'r')} finds "
+        f"{pick(rows, 'sensitivity')['value']:.0%}"
+        for name, rows in readers.items()
+    ]
+    series = {
+        f"Against {n.replace('R', 'r')}": estimated(r, "sensitivity_gap")
+        for n, r in readers.items()
+    }
+    return Chart(
+        reading=f"At each one's rate of false alarms, the model finds {listing(clauses)}.",
+        sample=f"{table['films'].iloc[0]:,} test films; the truth is three others' majority",
+        table=table,
+        figure=marks.forest(
+            series,
+            "Model's sensitivity minus the radiologist's, at equal specificity",
+            "+.0%",
+            reference=(0, ""),
+        ),
+    )
+
+
+def other_hospitals(view: View) -> Chart:
+    source = view.source
+    if not source.external:
+        raise MissingEvidenceError(
+            "This source has no outputs on other hospitals' films beside it."
+        )
+    series = {source.title: ranked(scores.by_finding(source, "auroc"), "auroc")[:-1]}
+    clauses = []
+    for other in source.external:
+        table = scores.by_finding(other, "auroc")
+        common = scores.common_findings(other, EXTERNAL_POSITIVES)
+        series[other.title] = table[table["name"].isin(common)].dropna()
+        there, here = (scores.macro_auroc(each, common).iloc[0] for each in (other, source))
+        clauses.append(
+            f"On {other.title}, mean AUROC over {len(common)} findings is {written(there)}, "
+            f"against {here['value']:.3f} for the same findings here"
+        )
+    sizes = "; ".join(f"{other.title}: {other.sample}" for other in source.external)
+    return Chart(
+        reading="; ".join(clauses) + ".",
+        sample=f"{sizes}; findings with {EXTERNAL_POSITIVES} or more positives there",
+        table=_joined(series),
+        figure=marks.forest(series, "AUROC", ".3f", reference=(0.5, "Guessing")),
+    )
+
+
+def comparison_panels(*figures: str) -> tuple[Panel, ...]:
+    """Return, for each figure, both sources side by side and then their difference."""
+    return tuple(
+        panel
+        for figure in figures
+        for panel in (
+            Panel(f"{FIGURES[figure].title}, side by side", partial(_both, figure=figure)),
+            Panel(f"{FIGURES[figure].title}: the difference", partial(_gap, figure=figure)),
+        )
+    )
+
+
+def _both(view: View, figure: str) -> Chart:
+    pair, table = _compared(view, figure)
+    title, form = FIGURES[figure]
+    first, second = ranked(table, "first"), rows_of(table, "second")
+    return Chart(
+        reading=(
+            f"The mean is {written(pick(table, 'first'), form)} for {pair.first.title} and "
+            f"{written(pick(table, 'second'), form)} for {pair.second.title}."
+        ),
+        sample=pair.sample,
+        table=table,
+        figure=marks.forest(
+            {pair.first.title: first, f"{pair.second.title} ": second}, title, form
+        ),
+    )
+
+
+def _gap(view: View, figure: str) -> Chart:
+    pair, table = _compared(view, figure)
+    title, form = FIGURES[figure]
+    order = ranked(table, "first")["name"]
+    rows = rows_of(table, "difference").set_index("name", drop=False).loc[order]
+    gap, kind = pick(table, "difference"), "a paired" if pair.paired else "an unpaired"
+    return Chart(
+        reading=(
+            f"{pair.first.title} is {_DIRECTIONS[direction(gap)]} {pair.second.title}: "
+            f"{kind} difference of {written(gap, f'+{form}')}."
+        ),
+        sample=pair.sample,
+        table=table,
+        figure=marks.forest(
+            {"": rows},
+            f"{title}, first minus second",
+            f"+{form}",
+            reference=(0, ""),
+            colours=[SECOND],
+        ),
+    )
+
+
+def _compared(view: View, figure: str) -> tuple[comparison.Pair, pd.DataFrame]:
+    if view.other is None:
+        raise MissingEvidenceError("Choose a second source to compare with.")
+    pair = comparison.pair_up(view.source, view.other)
+    return pair, comparison.compare(pair, figure)
+
+
+def _joined(series: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    columns = ["source", "name", "figure", "value", "low", "high"]
+    return stack(*(rows.assign(source=name) for name, rows in series.items()))[columns]

@@ -1,0 +1,202 @@
+"""ROC and precision-recall curves, and what one threshold means in films."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from uqcxr.evidence import operating, scores
+from uqcxr.evidence.figures import name_of, pick, written
+from uqcxr.evidence.filters import link
+from uqcxr.findings import FINDINGS
+from uqcxr.plots import marks
+from uqcxr.plots.chart import Chart, View
+from uqcxr.plots.palette import ACCENT, TEXT, translucent
+from uqcxr.plots.style import BAD, FINDING_LINES, GOOD, SECOND, SIDE_LEGEND
+from uqcxr.plots.wording import extremes, ranked, spoken
+
+_SHARES = {"tickformat": ".0%", "range": [-0.01, 1.01]}
+_OUTCOMES = {
+    "found": ("Found", "present", True),
+    "missed": ("Missed", "present", False),
+    "false_alarms": ("False alarms", "absent", True),
+    "cleared": ("Cleared", "absent", False),
+}
+
+
+def roc(view: View) -> Chart:
+    areas = scores.by_finding(view.source, "auroc")
+    table, traces = _curves(view, areas, lambda rows: 1 - rows["specificity"], "sensitivity")
+    best, worst = extremes(ranked(areas, "auroc"))
+    reading = (
+        f"Mean AUROC is {written(pick(areas, 'auroc'))}; {spoken(best['name'])} is told apart "
+        f"best and {spoken(worst['name'])} worst."
+    )
+    if view.finding:
+        near = table.iloc[(table["specificity"] - 0.9).abs().argmin()]
+        reading = (
+            f"For {spoken(view.finding)} AUROC is {written(pick(areas, 'auroc', view.finding))}: "
+            f"at {1 - near['specificity']:.0%} false alarms it finds {near['sensitivity']:.0%}."
+        )
+    figure = _on_shares(
+        [marks.guide([0, 1], [0, 1]), *traces],
+        "False alarms (1 - specificity)",
+        "Found (sensitivity)",
+    )
+    return Chart(
+        reading=reading, sample=_sample(view), table=table, figure=figure, note=_note(view)
+    )
+
+
+def precision_recall(view: View) -> Chart:
+    figures = scores.by_finding(view.source, "auprc", "prevalence")
+    table, traces = _curves(view, figures, lambda rows: rows["sensitivity"], "precision")
+    name = (view.finding,) if view.finding else ()
+    area, share = pick(figures, "auprc", *name), pick(figures, "prevalence", *name)["value"]
+    if view.finding:
+        traces.insert(0, marks.guide([0, 1], [share, share]))
+    subject = f"For {spoken(view.finding)}" if view.finding else "On average"
+    return Chart(
+        reading=f"{subject} AUPRC is {written(area)}, where guessing scores {share:.3f}.",
+        sample=_sample(view),
+        table=table,
+        figure=_on_shares(traces, "Found (recall)", "Of those flagged, right (precision)"),
+        note=_note(view),
+    )
+
+
+def threshold_of(view: View) -> float:
+    """Return the chosen threshold, or the one with the best F1 to two digits."""
+    best = view.source.thresholds[FINDINGS.index(view.one_finding)]
+    return (
+        float(f"{np.nan_to_num(best, nan=0.5):.2g}") if view.threshold is None else view.threshold
+    )
+
+
+def trade_off(view: View) -> Chart:
+    finding, threshold = view.one_finding, threshold_of(view)
+    table, here = operating.per_thousand(view.source, finding), _at_threshold(view).iloc[0]
+    traces, thresholds = [], table["threshold"]
+    for outcome, colour in {"missed": BAD, "false_alarms": SECOND}.items():
+        title = _OUTCOMES[outcome][0]
+        texts = (
+            f"From {t:.1%}\n{title}: {n:.0f}"
+            for t, n in zip(thresholds, table[outcome], strict=True)
+        )
+        x, low, high = (
+            marks.root(each)
+            for each in (thresholds, table[f"{outcome}_low"], table[f"{outcome}_high"])
+        )
+        dot = marks.root([threshold]), marks.root([here[outcome]])
+        traces += [
+            marks.band(x, low, high, colour),
+            marks.line(x, marks.root(table[outcome]), colour, title, **marks.hover(texts)),
+            marks.line(*dot, colour, mode="markers", marker={"size": 12, "color": colour}),
+        ]
+    ticks = [0, 10, 50, 100, 200, 400, 700, 1000]
+    return Chart(
+        reading=(
+            f"Calling {spoken(finding)} from {100 * threshold:.3g}% up gives "
+            f"{_count(here, 'missed')} misses and {_count(here, 'false_alarms')} false alarms in "
+            "1,000 films."
+        ),
+        sample=view.source.sample,
+        table=table,
+        figure=marks.figure(
+            [marks.guide(marks.root([threshold] * 2), marks.root([0, 1000])), *traces],
+            xaxis=marks.root_axis("Threshold", 1),
+            yaxis=marks.axis("In 1,000 films", tickvals=marks.root(ticks), ticktext=ticks),
+        ),
+        note="Bands are 95% intervals. Both axes stretch small values.",
+    )
+
+
+def thousand_films(view: View) -> Chart:
+    finding, threshold, table = view.one_finding, threshold_of(view), _at_threshold(view)
+    here = table.iloc[0]
+    sides = {True: {"p_min": threshold}, False: {"p_max": np.nextafter(threshold, 0)}}
+    outcomes = _OUTCOMES.items()
+    grid = marks.cells(
+        [int(not above) for *_, above in _OUTCOMES.values()],
+        [int(label == "absent") for _, label, _ in _OUTCOMES.values()],
+        [translucent(colour, 0.3) for colour in (GOOD, BAD, SECOND, GOOD)],
+        text=[
+            f"{title}<br><b>{_count(here, key).replace(' (', '</b><br>(')}"
+            for key, (title, *_) in outcomes
+        ],
+        textfont={"size": 18, "color": TEXT},
+        customdata=[
+            link(finding=finding, label=label, **sides[above])
+            for _, label, above in _OUTCOMES.values()
+        ],
+        **marks.hover(["Click for these films"] * len(outcomes)),
+    )
+    flagged = here["found"] + here["false_alarms"]
+    return Chart(
+        reading=(
+            f"Of 1,000 films, {here['found'] + here['missed']:.0f} have {spoken(finding)}; "
+            f"{flagged:.0f} reach the threshold, and {here['found']:.0f} of those have it."
+        ),
+        sample=view.source.sample,
+        table=table,
+        figure=marks.figure(
+            [grid],
+            xaxis=marks.column_axis(["At or above the threshold", "Below it"]),
+            yaxis=marks.name_axis(["Present", "Absent"]),
+        ),
+        note="In brackets are 95% intervals.",
+    )
+
+
+def _curves(
+    view: View, areas: pd.DataFrame, across: Callable[[pd.DataFrame], pd.Series], up: str
+) -> tuple[pd.DataFrame, list[marks.Trace]]:
+    """Return one finding's curve in its band, or every finding's, named with its area."""
+    if view.finding:
+        table = operating.curve(view.source, view.finding)
+        band = marks.band(across(table), table[f"{up}_low"], table[f"{up}_high"], ACCENT)
+        links = [link(finding=view.finding, p_min=each) for each in table["threshold"]]
+        curve = marks.line(across(table), table[up], ACCENT, customdata=links, **_details(table))
+        return table, [band, curve | {"mode": "lines+markers", "marker": {"size": 3}}]
+    table, traces = operating.all_curves(view.source), []
+    for _, area in ranked(areas, areas["figure"].iloc[0])[:-1].iterrows():
+        finding = area["name"]
+        rows, name = table[table["finding"] == finding], f"{name_of(finding)} {area['value']:.2f}"
+        details = _details(rows, f"{name_of(finding)}: {written(area)}\n")
+        traces.append(
+            marks.line(across(rows), rows[up], ACCENT, name, line=FINDING_LINES[finding], **details)
+        )
+    return table, traces
+
+
+def _details(rows: pd.DataFrame, heading: str = "") -> marks.Trace:
+    rates = rows[["threshold", "sensitivity", "specificity", "precision"]].to_numpy().tolist()
+    form = "From {:.1%}: finds {:.0%}, clears {:.0%}, precision {:.0%}"
+    return marks.hover(heading + form.format(*each) for each in rates)
+
+
+def _on_shares(traces: list[marks.Trace], across: str, up: str) -> go.Figure:
+    axes = {"xaxis": marks.axis(across, **_SHARES), "yaxis": marks.axis(up, **_SHARES)}
+    return marks.figure(traces, legend=SIDE_LEGEND, **axes)
+
+
+def _sample(view: View) -> str:
+    if not view.finding:
+        return view.source.sample
+    positives = int((view.source.films[view.finding] == 1).sum())
+    return f"{view.source.sample}; {positives:,} have it"
+
+
+def _note(view: View) -> str:
+    if view.finding:
+        return "The band is the 95% interval of the height at each threshold."
+    return "Point at a curve for its area's 95% interval, or choose one finding for its band."
+
+
+def _at_threshold(view: View) -> pd.DataFrame:
+    return operating.per_thousand(view.source, view.one_finding, np.array([threshold_of(view)]))
+
+
+def _count(row: pd.Series, outcome: str) -> str:
+    return f"{row[outcome]:.0f} ({row[f'{outcome}_low']:.0f} to {row[f'{outcome}_high']:.0f})"

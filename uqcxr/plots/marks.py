@@ -1,0 +1,186 @@
+"""The few kinds of mark that every chart is made of, in one style."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+from numpy.typing import ArrayLike
+
+from uqcxr.evidence.figures import ALL, name_of, written
+from uqcxr.evidence.filters import link
+from uqcxr.findings import FINDINGS
+from uqcxr.plots.palette import MUTED, SERIES, TEXT, translucent
+from uqcxr.plots.style import AXIS, LAYOUT
+
+Trace = dict[str, Any]
+_ROOT_TICKS = (0, 0.01, 0.05, 0.1, 0.2, 0.4, 0.6, 1)
+
+
+def figure(traces: Iterable[Trace], **layout: Any) -> go.Figure:
+    # Validation would be most of a page's time, so the tests do it instead.
+    return go.Figure({"data": list(traces), "layout": LAYOUT | layout}, _validate=False)
+
+
+def axis(title: str = "", **settings: Any) -> dict[str, Any]:
+    return AXIS | {"title": {"text": title, "font": {"color": MUTED}, "standoff": 8}} | settings
+
+
+def root_axis(title: str, most: float, ticks: Sequence[float] = _ROOT_TICKS) -> dict[str, Any]:
+    """An axis for square roots of shares, on which 1% and 5% lie well apart."""
+    labels = [f"{100 * tick:g}%" for tick in ticks]
+    reach = float(np.sqrt(most))
+    return axis(title, tickvals=root(ticks), ticktext=labels, range=[-0.02 * reach, 1.04 * reach])
+
+
+def root(shares: ArrayLike) -> list[float]:
+    return listed(np.sqrt(np.asarray(shares, np.float64)))
+
+
+def listed(values: ArrayLike) -> list[Any]:
+    return list(np.asarray(values, np.float64).round(6).tolist())
+
+
+def hover(texts: Iterable[str]) -> Trace:
+    """Plotly reads tags in text, so names from a user's files are escaped."""
+    lines = [escape(text, quote=False).replace("\n", "<br>") for text in texts]
+    return {"hovertext": lines, "hoverinfo": "text"}
+
+
+def line(x: ArrayLike, y: ArrayLike, colour: str, name: str = "", **more: Any) -> Trace:
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "x": listed(x),
+        "y": listed(y),
+        "name": escape(name, quote=False),
+        "showlegend": bool(name),
+        "line": {"color": colour, "width": 2},
+        "marker": {"color": colour, "size": 7},
+        "hoverinfo": "skip",
+    } | more
+
+
+def guide(x: ArrayLike, y: ArrayLike, name: str = "", **more: Any) -> Trace:
+    """A dashed line to judge the data against."""
+    return line(x, y, MUTED, name, line={"color": MUTED, "width": 1, "dash": "dash"}, **more)
+
+
+def band(x: ArrayLike, low: ArrayLike, high: ArrayLike, colour: str, **more: Any) -> Trace:
+    outline = [*listed(x), *listed(x)[::-1]], [*listed(high), *listed(low)[::-1]]
+    fill = {"fill": "toself", "fillcolor": translucent(colour, 0.16), "line": {"width": 0}}
+    return line(*outline, colour, **fill, **more)
+
+
+def banded_line(
+    x: ArrayLike, rows: pd.DataFrame, colour: str, name: str = "", **more: Any
+) -> list[Trace]:
+    """Draw a table's `value` along x, within its interval."""
+    group = {"legendgroup": name}
+    return [
+        band(x, rows["low"], rows["high"], colour, **group),
+        line(x, rows["value"], colour, name, mode="lines+markers", **group, **more),
+    ]
+
+
+def whiskers(rows: pd.DataFrame, colour: str) -> Trace:
+    return {
+        "array": listed(rows["high"] - rows["value"]),
+        "arrayminus": listed(rows["value"] - rows["low"]),
+        "color": translucent(colour, 0.6),
+        "thickness": 1.5,
+        "width": 0,
+    }
+
+
+def forest(
+    series: Mapping[str, pd.DataFrame],
+    title: str,
+    form: str,
+    *,
+    reference: tuple[float, str] | None = None,
+    colours: Sequence[str] = SERIES,
+    leads_to: Mapping[str, str] | None = None,
+    **settings: Any,
+) -> go.Figure:
+    """A row for each name, with each series' value and interval on it.
+
+    A finding's dot leads to its films, narrowed by `leads_to`; a `link` column overrides that.
+    """
+    names = list(dict.fromkeys(name for rows in series.values() for name in rows["name"]))
+    traces = []
+    if reference:
+        traces.append(guide([reference[0]] * 2, [-0.6, len(names) - 0.4], reference[1]))
+    for index, (label, rows) in enumerate(series.items()):
+        colour, records = colours[index % len(colours)], rows.to_dict("records")
+        offset = (index - (len(series) - 1) / 2) * min(0.32, 0.7 / len(series))
+        overall = [row["name"] in {ALL, "Ensemble"} for row in records]
+        marker = {
+            "color": colour,
+            "size": [12 if each else 8 for each in overall],
+            "symbol": ["diamond" if each else "circle" for each in overall],
+        }
+        texts = (
+            f"{name_of(row['name'])}\n{label or title}: {written(row, form)}" for row in records
+        )
+        places = [names.index(row["name"]) + offset for row in records]
+        dots = line(rows["value"], places, colour, label, mode="markers", marker=marker)
+        dots |= {"error_x": whiskers(rows, colour), **hover(texts)}
+        if "link" in rows:
+            dots["customdata"] = rows["link"].tolist()
+        elif leads_to is not None:
+            dots["customdata"] = [finding_link(row["name"], **leads_to) for row in records]
+        traces.append(dots)
+    ticks = {"tickformat": ".0%"} if "%" in form else {}
+    return figure(traces, xaxis=axis(title, **ticks, **settings), yaxis=name_axis(names))
+
+
+def name_axis(names: Sequence[str]) -> dict[str, Any]:
+    """A vertical axis with a row for each name, from the top down."""
+    return axis(
+        tickvals=list(range(len(names))),
+        ticktext=[escape(name_of(name)[:40], quote=False) for name in names],
+        tickfont={"color": TEXT},
+        range=[len(names) - 0.4, -0.6],
+        showgrid=False,
+    )
+
+
+def column_axis(names: Sequence[str]) -> dict[str, Any]:
+    """A horizontal axis along the top, with a column for each name."""
+    return name_axis(names) | {"range": [-0.5, len(names) - 0.5], "side": "top"}
+
+
+def bars(rows: ArrayLike, lengths: ArrayLike, colour: str, name: str, **more: Any) -> Trace:
+    return {
+        "type": "bar",
+        "orientation": "h",
+        "x": listed(lengths),
+        "y": listed(rows),
+        "name": name,
+        "marker": {"color": colour, "line": {"width": 0}},
+    } | more
+
+
+def cells(columns: ArrayLike, rows: ArrayLike, colours: Sequence[str], **more: Any) -> Trace:
+    """A grid's cells. They are bars, since a heatmap's cells cannot be selected."""
+    return bars(
+        rows,
+        np.full(len(colours), 0.96),
+        MUTED,
+        "",
+        base=listed(np.asarray(columns) - 0.48),
+        width=0.94,
+        marker={"color": list(colours), "line": {"width": 0}},
+        textposition="inside",
+        insidetextanchor="middle",
+        textangle=0,
+        showlegend=False,
+        **more,
+    )
+
+
+def finding_link(name: str, **filters: object) -> str:
+    return link(finding=name if name in FINDINGS else None, **filters)

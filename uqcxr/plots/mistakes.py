@@ -1,0 +1,243 @@
+"""Where the errors lie: films, confusions and subgroups."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from uqcxr.errors import MissingEvidenceError
+from uqcxr.evidence import mistakes
+from uqcxr.evidence.figures import FIGURES, name_of, pick, written
+from uqcxr.evidence.filters import OLDEST, link, matching
+from uqcxr.plots import marks
+from uqcxr.plots.chart import Chart, Panel, View
+from uqcxr.plots.palette import ACCENT, MUTED, TEXT, translucent
+from uqcxr.plots.style import BAD, GOOD, SECOND
+from uqcxr.plots.wording import estimated, extremes, ranked, spoken
+from uqcxr.results import CALL_WORDS
+
+_MOST_POINTS = 2000
+_OUTCOMES = {
+    "Absent": ("circle", translucent(MUTED, 0.45), 5),
+    "Present": ("circle", translucent(ACCENT, 0.8), 6),
+    "False alarm": ("diamond", SECOND, 8),
+    "Missed": ("x", BAD, 8),
+}
+_GROUP_FILTERS: dict[str, dict[str, object]] = {
+    "Female": {"sex": "F"},
+    "Male": {"sex": "M"},
+    "Under 40": {"age_max": 39},
+    "40 to 64": {"age_min": 40, "age_max": 64},
+    "65 or over": {"age_min": 65, "age_max": OLDEST},
+    "PA": {"view": "PA"},
+    "AP": {"view": "AP"},
+}
+
+
+def film_scatter(view: View) -> Chart:
+    source = view.source
+    films = matching(source, view.filters).drop(columns="film")
+    if films.empty:
+        raise MissingEvidenceError("No film passes these filters.")
+    present, suspected = films["label"] == "present", films["call"] == "positive"
+    kinds = [present & (films["call"] == "negative"), ~present & suspected, present]
+    films["outcome"] = np.select(kinds, ["Missed", "False alarm", "Present"], "Absent")
+    drawn = films.iloc[:: -(-len(films) // _MOST_POINTS)]
+    # Without members, uncertainty is a function of the probability, and would only draw its curve.
+    jitter = np.random.default_rng(0).uniform(-0.35, 0.35, len(drawn))
+    heights = drawn["doubt"] if source.has_members else (drawn["label"] == "absent") + jitter
+    traces = []
+    for outcome, (symbol, colour, size) in _OUTCOMES.items():
+        rows = drawn[drawn["outcome"] == outcome]
+        details = zip(rows["finding"], rows["probability"], strict=True)
+        traces.append(
+            marks.line(marks.root(rows["probability"]), heights[rows.index], colour, outcome)
+            | {"mode": "markers", "marker": {"symbol": symbol, "color": colour, "size": size}}
+            | {"customdata": rows.index.tolist()}
+            | marks.hover(
+                f"{name_of(finding)} {chance:.1%}\n{outcome}" for finding, chance in details
+            )
+        )
+    counts = films["outcome"].value_counts()
+    doubts = marks.axis("Members' disagreement, as a percentile", tickformat=".0%")
+    thinned = f"; {len(drawn):,} are drawn, evenly spread" if len(drawn) < len(films) else ""
+    subject = f" for {spoken(view.finding)}" if view.finding else ", at their worst finding"
+    return Chart(
+        reading=(
+            f"Of these {len(films):,} films, {counts.get('Missed', 0):,} are misses and "
+            f"{counts.get('False alarm', 0):,} false alarms{subject}."
+        ),
+        sample=f"{len(films):,} of {len(source.films):,} films{thinned}",
+        table=films.rename_axis("row").reset_index(),
+        figure=marks.figure(
+            traces,
+            xaxis=marks.root_axis("Probability", max(films["probability"].max(), 0.05))
+            | {"fixedrange": False},
+            yaxis=(doubts if source.has_members else marks.name_axis(["Present", "Absent"]))
+            | {"fixedrange": False},
+            dragmode="lasso",
+        ),
+        note="A point is a film. Draw round several to list them.",
+    )
+
+
+def confusion(view: View) -> Chart:
+    view.source.need_estimable(view.finding)
+    table = mistakes.confusion(view.source, view.finding)
+    calls, rows = table["call"].unique().tolist(), [row for _, row in table.iterrows()]
+    wrong = {("present", "negative"): BAD, ("absent", "positive"): SECOND}
+    colours = [
+        wrong.get((r["label"], r["call"]), MUTED if r["call"] == "uncertain" else GOOD)
+        for r in rows
+    ]
+    grid = marks.cells(
+        [calls.index(row["call"]) for row in rows],
+        (table["label"] == "absent").astype(int),
+        [translucent(colour, 0.3) for colour in colours],
+        text=[
+            f"<b>{row['count']:,}</b><br>{written(row, '.1%').replace(' (', '<br>(')}"
+            for row in rows
+        ],
+        textfont={"size": 16, "color": TEXT},
+        customdata=[
+            link(finding=view.finding, label=row["label"], call=row["call"]) for row in rows
+        ],
+        **marks.hover(["Click for these films"] * len(rows)),
+    )
+    missed, alarms = (table.set_index(["label", "call"])["count"][cell] for cell in wrong)
+    return Chart(
+        reading=(
+            f"{f'For {spoken(view.finding)}' if view.finding else 'Over all findings'} there are "
+            f"{missed:,} misses and {alarms:,} false alarms."
+        ),
+        sample=view.source.sample,
+        table=table,
+        figure=marks.figure(
+            [grid],
+            xaxis=marks.column_axis([CALL_WORDS[call].capitalize() for call in calls]),
+            yaxis=marks.name_axis(["Present", "Absent"]),
+        ),
+        note="Plain counts, then the row's weighted share with its 95% interval.",
+    )
+
+
+def confident_errors(view: View) -> Chart:
+    table = mistakes.rates_of(view.source, "confident")
+    overall = pick(table, "confident")
+    return _by_finding(
+        view,
+        table,
+        BAD,
+        f"{overall['count']:,} wrong calls are confident: a miss given under "
+        f"{mistakes.CONFIDENT_MISS:.0%}, or a false alarm given "
+        f"{mistakes.CONFIDENT_ALARM:.0%} or more.",
+        "",
+    )
+
+
+def label_doubts(view: View) -> Chart:
+    table = mistakes.rates_of(view.source, "label_doubts")
+    reading = f"{pick(table, 'label_doubts')['count']:,} labels are in doubt"
+    try:
+        checked = view.source.aggregate("label_doubts")
+        doubted, others = checked.iloc[0], checked.iloc[1]
+        reading += (
+            f"; where radiologists read the film, they overrule {written(doubted, '.0%')} of such "
+            f"labels and {others['value']:.0%} of the rest."
+        )
+    except MissingEvidenceError:
+        reading += ", though only a reader can say whether the label or the model is wrong."
+    note = "In doubt: a wrong call that every member puts past 90% of the other class. "
+    return _by_finding(view, table, SECOND, reading, note)
+
+
+def _by_finding(view: View, table: pd.DataFrame, colour: str, reading: str, note: str) -> Chart:
+    kind = table["figure"].iloc[0]
+    rows = ranked(table, kind)
+    return Chart(
+        reading=reading,
+        sample=view.source.sample,
+        table=table,
+        figure=marks.forest(
+            {"": rows}, "Share of films", ".1%", colours=[colour], leads_to={"kind": kind}
+        ),
+        note=f"{note}Whiskers are 95% intervals.",
+    )
+
+
+def _subgroups(view: View, figure: str) -> Chart:
+    table = mistakes.by_subgroup(view.source, view.finding)
+    rows = estimated(table, figure)
+    kind = "errors" if figure == "auroc" else figure
+    links = [link(finding=view.finding, kind=kind, **_GROUP_FILTERS[name]) for name in rows["name"]]
+    gaps = [extremes(each) for _, each in rows.groupby("factor")]
+    high, low = max(gaps, key=lambda pair: pair[0]["value"] - pair[1]["value"])
+    form = FIGURES[figure].format
+    reading = (
+        f"Only one group of each kind can be estimated, such as {high['name']}: {written(high)}."
+    )
+    if high["name"] != low["name"]:
+        reading = (
+            f"The widest gap is by {high['factor']}: {high['value']:{form}} for {high['name']} and "
+            f"{low['value']:{form}} for {low['name']}; their intervals "
+            f"{'overlap' if high['low'] <= low['high'] else 'do not overlap'}."
+        )
+    sizes = table[table["figure"] == "auroc"]
+    colours = {"auroc": ACCENT, "missed": BAD, "false_alarms": SECOND}
+    return Chart(
+        reading=reading,
+        sample="Films: " + ", ".join(f"{row['name']} {row['of']:,}" for _, row in sizes.iterrows()),
+        table=table,
+        figure=marks.forest(
+            {"": rows.assign(link=links)}, FIGURES[figure].title, form, colours=[colours[figure]]
+        ),
+    )
+
+
+SUBGROUPS = tuple(
+    Panel(title, partial(_subgroups, figure=figure), span=2)
+    for figure, title in {
+        "auroc": "AUROC by group",
+        "missed": "Misses by group",
+        "false_alarms": "False alarms by group",
+    }.items()
+)
+
+
+def mistaken_for(view: View) -> Chart:
+    table = mistakes.mistaken_for(view.source)
+    labelled, called = table["labelled"].unique().tolist(), list(view.source.estimable)
+    rows = table.to_dict("records")
+    trusted = table[table["of"] >= min(20, table["of"].max())]
+    top = trusted.iloc[trusted["value"].argmax()]
+    strengths = np.sqrt((table["value"] / max(top["value"], 0.01)).clip(0, 1))
+    grid = marks.cells(
+        [called.index(row["called"]) for row in rows],
+        [labelled.index(row["labelled"]) for row in rows],
+        [translucent(SECOND, round(0.03 + 0.6 * strength, 3)) for strength in strengths],
+        text=[f"{100 * row['value']:.0f}" if row["value"] >= 0.005 else "" for row in rows],
+        textfont={"color": TEXT},
+        customdata=[
+            link(finding=r["called"], labelled=r["labelled"], kind="false_alarms") for r in rows
+        ],
+        **marks.hover(
+            f"Labelled {spoken(r['labelled'])}, wrongly called {spoken(r['called'])}\n"
+            f"{written(r, '.0%')}: {r['count']:,} of {r['of']:,} films"
+            for r in rows
+        ),
+    )
+    return Chart(
+        reading=(
+            f"The commonest mix-up: {written(top, '.0%')} of films labelled "
+            f"{spoken(top['labelled'])} get a false alarm for {spoken(top['called'])}."
+        ),
+        sample=view.source.sample,
+        table=table,
+        figure=marks.figure(
+            [grid],
+            barmode="overlay",
+            xaxis=marks.column_axis(called) | {"title": {"text": "Wrongly suspected"}},
+            yaxis=marks.name_axis(labelled) | {"title": {"text": "Labelled"}},
+        ),
+        note="Of 100 films with the row's label and not the column's. Point for 95% intervals.",
+    )

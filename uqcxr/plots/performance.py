@@ -1,0 +1,192 @@
+"""How well the model tells films with a finding from films without."""
+
+import pandas as pd
+
+from uqcxr.evidence import decisions, scores, summary
+from uqcxr.evidence.figures import ALL, name_of, pick, rows_of, stack, widened, written
+from uqcxr.plots import marks
+from uqcxr.plots.chart import Chart, Tile, View
+from uqcxr.plots.palette import ACCENT, CALL_COLOURS, MUTED
+from uqcxr.plots.wording import estimated, extremes, per_hundred, ranked, spoken
+from uqcxr.results import CALL_WORDS, Call
+
+
+def headlines(view: View) -> Chart:
+    source = view.source
+    source.need_estimable()
+    means, rates = scores.by_finding(source, "auroc", "ece"), decisions.call_rates(source)
+    table = stack(means[means["name"] == ALL], rates[rates["name"] == ALL])
+
+    def in_hundred(figure: str, words: str) -> Tile:
+        row = pick(table, figure)
+        span = f"{100 * row['low']:.0f} to {100 * row['high']:.0f}"
+        return Tile(f"{100 * row['value']:.0f} in 100", span, words)
+
+    ece = pick(table, "ece")
+    tiles = [
+        in_hundred("auroc", "times it ranks a film with a finding above one without (AUROC)"),
+        in_hundred("missed", "true findings are missed: called unlikely"),
+        in_hundred("false_alarms", "absent findings are false alarms: called suspected"),
+    ]
+    if source.stated_calls is not None:
+        tiles.append(in_hundred("uncertain", "answers are “not excluded”: left to the reader"))
+    tiles.append(
+        Tile(
+            f"{100 * ece['value']:.1f} points",
+            f"{100 * ece['low']:.1f} to {100 * ece['high']:.1f}",
+            "lie between a stated percentage and the truth, on average (ECE)",
+        )
+    )
+    return Chart(reading="", sample=source.sample, table=table, tiles=tuple(tiles), note="")
+
+
+def of_a_hundred(view: View) -> Chart:
+    source, finding = view.source, view.one_finding
+    table = decisions.call_rates(source)
+    found = ranked(table, "sensitivity")
+    names = found["name"].tolist()
+    missed = rows_of(table, "missed").set_index("name", drop=False).loc[names]
+    shares: dict[Call, pd.Series] = {
+        "positive": found["value"].set_axis(names),
+        "uncertain": 1 - found["value"].set_axis(names) - missed["value"],
+        "negative": missed["value"],
+    }
+    if source.stated_calls is None:
+        del shares["uncertain"]
+    details = [
+        f"{name_of(name)}, {hit['of']:,.0f} films\n"
+        f"suspected: {written(hit)}\nunlikely: {written(miss)}"
+        for name, (_, hit), (_, miss) in zip(
+            names, found.iterrows(), missed.iterrows(), strict=True
+        )
+    ]
+    traces = [
+        marks.bars(
+            range(len(names)),
+            100 * share,
+            CALL_COLOURS[call],
+            CALL_WORDS[call].capitalize() + (" (missed)" if call == "negative" else ""),
+            text=[f"{100 * each:.0f}" if each >= 0.035 else "" for each in share],
+            textposition="inside",
+            insidetextanchor="middle",
+            textangle=0,
+            customdata=[marks.finding_link(name, label="present", call=call) for name in names],
+            **marks.hover(details),
+        )
+        for call, share in shares.items()
+    ]
+    doubtful = (
+        f", cannot exclude {100 * shares['uncertain'][finding]:.0f}" if len(shares) > 2 else ""
+    )
+    return Chart(
+        reading=(
+            f"Of 100 films with {spoken(finding)} it finds "
+            f"{per_hundred(pick(table, 'sensitivity', finding))}{doubtful} and misses "
+            f"{per_hundred(pick(table, 'missed', finding))}."
+        ),
+        sample=source.sample,
+        table=table,
+        figure=marks.figure(
+            traces,
+            barmode="stack",
+            bargap=0.25,
+            xaxis=marks.axis("Of 100 films that have the finding", range=[0, 100]),
+            yaxis=marks.name_axis(names),
+        ),
+        note="Point at a bar for its 95% intervals."
+        + (" Calls are at the thresholds of Table III." if source.stated_calls is None else ""),
+    )
+
+
+def auroc_by_finding(view: View) -> Chart:
+    table = scores.by_finding(view.source, "auroc")
+    rows = ranked(table, "auroc")
+    best, worst = extremes(rows)
+    lacking = [spoken(name) for name in table["name"][table["value"].isna()]]
+    return Chart(
+        reading=(
+            f"Mean AUROC is {written(pick(table, 'auroc'))}, from {worst['value']:.2f} for "
+            f"{spoken(worst['name'])} to {best['value']:.2f} for {spoken(best['name'])}."
+        ),
+        sample=view.source.sample + (f". Not estimable: {', '.join(lacking)}" if lacking else ""),
+        table=table,
+        figure=marks.forest(
+            {"": rows}, "AUROC", ".3f", reference=(0.5, "Guessing"), leads_to={"kind": "errors"}
+        ),
+    )
+
+
+def table_three(view: View) -> Chart:
+    source = view.source
+    table = scores.full_table(source)
+    means = {figure: pick(table, figure)["value"] for figure in ("brier", "prevalence_brier")}
+    return Chart(
+        reading=(
+            f"Mean F1 is {written(pick(table, 'f1'))}, and the Brier score {means['brier']:.4f} "
+            f"against {means['prevalence_brier']:.4f} for always answering with the prevalence."
+        ),
+        sample=source.sample,
+        table=table,
+        cells=widened(table),
+        note=f"Under each figure is its 95% interval. {summary.threshold_note(source)}",
+    )
+
+
+def members(view: View) -> Chart:
+    table = scores.by_member(view.source)
+    rows = estimated(table, "auroc")
+    alone, ensemble = rows[:-1].sort_values("value", ascending=False), rows[-1:]
+    return Chart(
+        reading=(
+            f"The ensemble scores {ensemble['value'].iloc[0]:.3f}: "
+            f"{written(pick(table, 'difference', 'Ensemble'))} against its average member, "
+            f"and the best member scores {alone['value'].iloc[0]:.3f}."
+        ),
+        sample=view.source.sample,
+        table=table,
+        figure=marks.forest({"": stack(ensemble, alone)}, "Mean AUROC", ".3f"),
+    )
+
+
+def ensemble_size(view: View) -> Chart:
+    view.source.need_estimable()
+    table = scores.by_ensemble_size(view.source)
+    first, last = table.iloc[0], table.iloc[-1]
+    texts = (f"{row.members} members: {row.value:.3f}" for row in table.itertuples())
+    rows = table.rename(columns={"least": "low", "most": "high"})
+    return Chart(
+        reading=(
+            f"Mean AUROC goes from {first['value']:.3f} with one member to {last['value']:.3f} "
+            f"with all {last['members']:.0f}."
+        ),
+        sample=view.source.sample,
+        table=table,
+        figure=marks.figure(
+            marks.banded_line(table["members"], rows, ACCENT, **marks.hover(texts)),
+            xaxis=marks.axis("Members", tickvals=table["members"].tolist()),
+            yaxis=marks.axis("Mean AUROC", tickformat=".3f"),
+        ),
+        note="The band runs from the worst to the best of the subsets tried at each size.",
+    )
+
+
+def pointing(view: View) -> Chart:
+    table = decisions.pointing(view.source)
+    rows, overall = ranked(table, "pointing"), pick(table, "pointing")
+    best, worst = extremes(rows)
+    return Chart(
+        reading=(
+            f"The heatmap's peak is in the radiologist's box {per_hundred(overall)} times in 100, "
+            f"most often for {spoken(best['name'])} and least for {spoken(worst['name'])}; the "
+            f"film's centre would score {100 * pick(table, 'centre')['value']:.0f}."
+        ),
+        sample=f"{overall['of']:,.0f} boxed findings, unweighted",
+        table=table,
+        figure=marks.forest(
+            {"Heatmap's peak": rows, "The film's centre": rows_of(table, "centre")},
+            "Inside the box",
+            ".0%",
+            colours=(ACCENT, MUTED),
+            leads_to={"boxed": "1"},
+        ),
+    )

@@ -1,0 +1,41 @@
+"""The one look of every chart, in the product's colours."""
+
+from typing import Any
+
+from uqcxr.plots.palette import ALERT, BORDER, FINDING_COLOURS, FONT, MUTED, RAISED, SERIES, TEXT
+
+SECOND, GOOD, BAD = SERIES[1], SERIES[2], ALERT
+_CLEAR = "rgba(0,0,0,0)"
+
+AXIS: dict[str, Any] = {
+    "gridcolor": RAISED,
+    "linecolor": BORDER,
+    "zeroline": False,
+    "automargin": True,
+    "fixedrange": True,
+    "ticklabelstandoff": 4,
+}
+LAYOUT: dict[str, Any] = {
+    "template": {},
+    "paper_bgcolor": _CLEAR,
+    "plot_bgcolor": _CLEAR,
+    "font": {"family": FONT, "size": 12.5, "color": MUTED},
+    "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
+    "hovermode": "closest",
+    "hoverlabel": {
+        "bgcolor": RAISED,
+        "bordercolor": BORDER,
+        "font": {"color": TEXT},
+        "align": "left",
+    },
+    "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
+    "modebar": {"bgcolor": _CLEAR, "color": MUTED, "activecolor": TEXT},
+}
+SIDE_LEGEND = {"font": {"size": 12}, "y": 0.5, "tracegroupgap": 0}
+# Fourteen colours cannot all be told apart, so the later ones are dashed too.
+FINDING_LINES = {
+    finding: {"color": colour, "width": 1.6, "dash": "solid" if index < len(SERIES) else "dot"}
+    for index, (finding, colour) in enumerate(FINDING_COLOURS.items())
+}
+# Only these buttons: Plotly's own set has one that uploads the chart.
+CONFIG: dict[str, Any] = {"displaylogo": False, "modeBarButtons": [["toImage"]], "responsive": True}

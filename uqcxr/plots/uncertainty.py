@@ -1,0 +1,263 @@
+"""What the uncertainty is made of, and what it is good for."""
+
+import numpy as np
+import pandas as pd
+
+from uqcxr.errors import MissingEvidenceError
+from uqcxr.evidence import answers, decisions, doubt, scores
+from uqcxr.evidence.figures import ALL, FIGURES, name_of, pick, rows_of, written
+from uqcxr.plots import marks
+from uqcxr.plots.chart import Chart, View
+from uqcxr.plots.labelling import label_offsets
+from uqcxr.plots.palette import (
+    ACCENT,
+    ALEATORIC,
+    BORDER,
+    EPISTEMIC,
+    MUTED,
+    SERIES,
+    TEXT,
+    translucent,
+)
+from uqcxr.plots.style import SECOND
+from uqcxr.plots.wording import estimated, listing, per_hundred, ranked, spoken
+
+# The plot's area on a small screen. On a larger one the points only move further apart.
+_FRAME = (500.0, 300.0)
+
+
+def aleatoric_against_auroc(view: View) -> Chart:
+    source = view.source
+    source.need_estimable()
+    plain, partial = doubt.aleatoric_against_auroc(source)
+    table = scores.by_finding(source, "aleatoric", "auroc", "prevalence")
+    shown = table[table["name"].isin(source.estimable)]
+    x, y, share = (rows_of(shown, figure) for figure in ("aleatoric", "auroc", "prevalence"))
+    points = np.column_stack([x["value"], y["value"]])
+    margin = np.maximum(np.ptp(points, axis=0), 0.02) * (0.13, 0.2)
+    low, high = points.min(0) - margin, points.max(0) + margin
+    radii = 3 + 11 * np.sqrt(share["value"].to_numpy() / share["value"].max())
+    labels = [name_of(name) for name in x["name"]]
+    offsets = label_offsets((points - low) / (high - low) * _FRAME, radii, labels, _FRAME)
+    annotations = [
+        {"x": at[0], "y": at[1], "ax": by[0], "ay": -by[1], "text": label, "standoff": radius}
+        | {"arrowhead": 0, "arrowwidth": 1, "arrowcolor": MUTED, "borderpad": 0}
+        | {"font": {"color": TEXT, "size": 12}}
+        for at, by, label, radius in zip(
+            points.tolist(), offsets.tolist(), labels, radii.tolist(), strict=True
+        )
+    ]
+    texts = (
+        "\n".join(
+            [
+                name_of(name),
+                *(f"{FIGURES[row['figure']].title}: {written(row)}" for _, row in rows.iterrows()),
+            ]
+        )
+        for name, rows in shown.groupby("name", sort=False)
+    )
+    dots = marks.line(*points.T, ALEATORIC, mode="markers", **marks.hover(texts)) | {
+        "marker": {
+            "color": translucent(ALEATORIC, 0.85),
+            "size": marks.listed(2 * radii),
+            "line": {"width": 0},
+        },
+        "error_y": marks.whiskers(y, BORDER) | {"color": translucent(ALEATORIC, 0.22)},
+        "customdata": [marks.finding_link(name, kind="errors") for name in x["name"]],
+    }
+    return Chart(
+        reading=(
+            f"Over these {len(x)} findings, aleatoric uncertainty and AUROC correlate at "
+            f"{written(plain, '+.2f')}, and at {written(partial, '+.2f')} at equal prevalence."
+        ),
+        sample=source.sample,
+        table=table,
+        figure=marks.figure(
+            [dots],
+            annotations=annotations,
+            xaxis=marks.axis("Mean aleatoric uncertainty (nats)", range=[low[0], high[0]]),
+            yaxis=marks.axis("AUROC", range=[low[1], high[1]]),
+        ),
+        note="A larger dot is a commoner finding. Whiskers are 95% intervals.",
+    )
+
+
+def decomposition(view: View) -> Chart:
+    view.source.need_members()
+    table = scores.by_finding(view.source, *scores.UNCERTAINTIES)
+    total = ranked(table, "total")
+    names, traces = total["name"].tolist(), []
+    for figure, colour in {"aleatoric": ALEATORIC, "epistemic": EPISTEMIC}.items():
+        rows = rows_of(table, figure).set_index("name").loc[names]
+        texts = (f"{name_of(str(name))}\n{figure}: {written(row)}" for name, row in rows.iterrows())
+        links = [marks.finding_link(name, doubt_min=0.9) for name in names]
+        bars = marks.bars(range(len(names)), rows["value"], colour, figure.capitalize())
+        traces.append(bars | {"customdata": links} | marks.hover(texts))
+    traces[-1]["error_x"] = marks.whiskers(total, TEXT)
+    whole, epistemic = pick(table, "total"), pick(table, "epistemic")
+    return Chart(
+        reading=(
+            f"Total uncertainty averages {written(whole, '.3f')} nats, of which "
+            f"{written(epistemic)} is epistemic: the members' disagreement."
+        ),
+        sample=view.source.sample,
+        table=table,
+        figure=marks.figure(
+            traces,
+            barmode="stack",
+            bargap=0.35,
+            xaxis=marks.axis("Mean uncertainty (nats)"),
+            yaxis=marks.name_axis(names),
+        ),
+        note="Whiskers are the total's 95% intervals.",
+    )
+
+
+def deferral(view: View) -> Chart:
+    table = doubt.deferral(view.source, view.finding)
+    colours = {"Total uncertainty": ACCENT, "Epistemic uncertainty": EPISTEMIC}
+    start = table.iloc[0]
+    traces = [marks.guide([0, table["deferred"].max()], [start["value"]] * 2, "At random")]
+    at_a_fifth = {}
+    for rule, rows in table.groupby("name", sort=False):
+        texts = (
+            f"{rule}\n{r['deferred']:.0%} deferred: {written(r, '.1%')}" for _, r in rows.iterrows()
+        )
+        colour = colours.get(str(rule), SECOND)
+        traces += marks.banded_line(rows["deferred"], rows, colour, str(rule), **marks.hover(texts))
+        at_a_fifth[rule] = rows[rows["deferred"] == 0.2].iloc[0]
+    return Chart(
+        reading=(
+            f"Deferring the most uncertain fifth of films takes wrong answers"
+            f"{f' on {spoken(view.finding)}' if view.finding else ''} from {start['value']:.1%} to "
+            f"{written(at_a_fifth['Total uncertainty'], '.1%')}; deferring by probability alone "
+            f"leaves {at_a_fifth['Highest probability']['value']:.1%}."
+        ),
+        sample=view.source.sample,
+        table=table,
+        figure=marks.figure(
+            traces,
+            xaxis=marks.axis("Films deferred to a reader", tickformat=".0%"),
+            yaxis=marks.axis("Wrong answers on the rest", tickformat=".0%", rangemode="tozero"),
+        ),
+        note="Answers are yes or no, at Table III's thresholds. Bands are 95% intervals.",
+    )
+
+
+def triage(view: View) -> Chart:
+    table = decisions.triage_yield(view.source)
+    caught = table[(table["figure"] != "flagged") & table["value"].notna()]
+    if caught.empty:
+        raise MissingEvidenceError("These films hold no pneumothorax and no wrong call to catch.")
+    titled = caught.assign(rule=caught["name"], name=[FIGURES[f].title for f in caught["figure"]])
+    rules = {
+        str(r): rows for r, rows in titled.groupby("rule", sort=False) if r != decisions.AT_RANDOM
+    }
+    share = pick(table, "flagged", decisions.TRIAGE)["value"]
+    nouns = {"pneumothorax_caught": "pneumothoraces", "errors_caught": "wrong calls"}
+    clauses = [
+        f"{per_hundred(pick(table, figure, decisions.TRIAGE))} of 100 {noun} (probability alone, "
+        f"{100 * pick(table, figure, decisions.BY_PROBABILITY)['value']:.0f})"
+        for figure, noun in nouns.items()
+        if figure in set(caught["figure"])
+    ]
+    return Chart(
+        reading=f"Triage flags {share:.0%} of films, and so catches {listing(clauses)}.",
+        sample=view.source.sample,
+        table=table,
+        figure=marks.forest(
+            rules,
+            "Share among the flagged films",
+            ".0%",
+            reference=(share, decisions.AT_RANDOM),
+            colours=(ACCENT, SECOND, SERIES[3]),
+            range=[0, 1],
+        ),
+        note="Every rule flags as many films. Whiskers are 95% intervals.",
+    )
+
+
+def on_other_films(view: View) -> Chart:
+    table = view.source.aggregate("epistemic")
+    rows = estimated(table, "epistemic")
+    places = list(range(len(rows)))
+    ends = dict(
+        zip(("lowerfence", "q1", "median", "q3", "upperfence"), doubt.QUANTILES, strict=True)
+    )
+    boxes = {
+        "type": "box",
+        "orientation": "h",
+        "y": places,
+        "name": "Films: 5th to 95th percentile",
+    }
+    boxes |= {end: rows[column].tolist() for end, column in ends.items()}
+    boxes |= {"line": {"color": translucent(EPISTEMIC, 0.7), "width": 1}, "hoverinfo": "skip"}
+    boxes |= {"fillcolor": translucent(EPISTEMIC, 0.18), "width": 0.45}
+    means = marks.line(
+        rows["value"], places, TEXT, "Mean", mode="markers", error_x=marks.whiskers(rows, TEXT)
+    )
+    sizes = (f"{row['name']} {row['value']:,.0f}" for _, row in rows_of(table, "films").iterrows())
+    return Chart(
+        reading=answers.on_other_films(table),
+        sample=f"Films: {', '.join(sizes)}",
+        table=table,
+        figure=marks.figure(
+            [boxes, means | marks.hover(written(row) for _, row in rows.iterrows())],
+            xaxis=marks.axis("A film's mean epistemic uncertainty (nats)", type="log", dtick="D2"),
+            yaxis=marks.name_axis(rows["name"].tolist()),
+        ),
+        note="White whiskers are 95% intervals. The table also allows for the probability.",
+    )
+
+
+def gate(view: View) -> Chart:
+    table = decisions.gate_refusals(view.source)
+    rows = rows_of(table, "refused")
+    clauses = (f"{row['name']} {row['value']:.1%}" for _, row in rows.iterrows())
+    series = {"Refused": rows}
+    if not (children := rows_of(table, "flagged_as_child")).empty:
+        series["Flagged as a child's"] = children
+    return Chart(
+        reading=f"The gate refuses, before any score is shown: {', '.join(clauses)}.",
+        sample="Films: " + ", ".join(f"{row['name']} {row['of']:,}" for _, row in rows.iterrows()),
+        table=table,
+        figure=marks.forest(series, "Share of films", ".1%", range=[-0.03, 1.03]),
+    )
+
+
+def against_heatmaps(view: View) -> Chart:
+    table = doubt.heatmap_correlation(view.source)
+    series = {
+        "At a given probability": ranked(table, "partial_correlation"),
+        "Plain": rows_of(table, "correlation"),
+    }
+    return Chart(
+        reading=answers.with_heatmaps(table),
+        sample=view.source.sample,
+        table=table,
+        figure=marks.forest(
+            series,
+            "Rank correlation of epistemic uncertainty with heatmap disagreement",
+            "+.2f",
+            reference=(0, ""),
+            colours=(EPISTEMIC, MUTED),
+            leads_to={"doubt_min": "0.9"},
+        ),
+    )
+
+
+def against_radiologists(view: View) -> Chart:
+    table, tenths = (view.source.aggregate(name) for name in ("disputes", "disputes_by_tenth"))
+    texts = (f"{written(row, '.0%')} of {row['of']:,.0f}" for _, row in tenths.iterrows())
+    first = tenths.iloc[0]
+    return Chart(
+        reading=answers.with_radiologists(table),
+        sample=f"{first['films']:,.0f} test films, read by {first['readers']:.0f} radiologists",
+        table=pd.concat([tenths.assign(name=ALL, figure="share_split_by_tenth"), table]),
+        figure=marks.figure(
+            marks.banded_line(tenths["centre"], tenths, ALEATORIC, **marks.hover(texts)),
+            xaxis=marks.axis("Aleatoric uncertainty (nats), in tenths of all answers"),
+            yaxis=marks.axis("Radiologists not unanimous", tickformat=".0%", rangemode="tozero"),
+        ),
+        note="The band is the 95% interval. AUROCs are within each finding, then averaged.",
+    )

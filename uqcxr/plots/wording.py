@@ -1,0 +1,45 @@
+"""Phrases that the charts' readings share."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from uqcxr.errors import MissingEvidenceError
+from uqcxr.evidence.figures import ALL, name_of, rows_of, written
+
+
+def spoken(name: str) -> str:
+    """Return a finding as it is said within a sentence."""
+    return name_of(name).lower()
+
+
+def listing(words: Iterable[str]) -> str:
+    *first, last = words
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def per_hundred(row: "pd.Series[Any]") -> str:
+    return written({end: 100 * row[end] for end in ("value", "low", "high")}, ".0f")
+
+
+def estimated(table: pd.DataFrame, figure: str) -> pd.DataFrame:
+    """Return the rows of a figure that can be drawn."""
+    rows = rows_of(table, figure)
+    if rows.empty:
+        raise MissingEvidenceError("Not estimable: too few of these films have the findings.")
+    return rows
+
+
+def ranked(table: pd.DataFrame, figure: str) -> pd.DataFrame:
+    """Return a figure's rows, highest first, and the row for all findings last."""
+    rows = estimated(table, figure)
+    return rows.assign(last=rows["name"] == ALL).sort_values(
+        ["last", "value"], ascending=[True, False]
+    )
+
+
+def extremes(rows: pd.DataFrame) -> tuple["pd.Series[Any]", "pd.Series[Any]"]:
+    """Return the rows with the highest and the lowest value, apart from the one for all."""
+    ordered = rows[rows["name"] != ALL].sort_values("value")
+    return ordered.iloc[-1], ordered.iloc[0]

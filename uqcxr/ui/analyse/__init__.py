@@ -1,0 +1,1 @@
+"""The Analyse page: films that one browser brought, held in memory only."""

@@ -1,0 +1,70 @@
+"""Controls whose state lives in the URL, so that a view can be shared."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NoReturn
+from urllib.parse import parse_qsl
+
+import streamlit as st
+
+SOURCES = ("source", "against")
+
+
+def put(**parameters: object) -> None:
+    """Set parameters; None takes one away."""
+    for name, value in parameters.items():
+        if value is None:
+            st.query_params.pop(name, None)
+        elif st.query_params.get(name) != str(value):
+            st.query_params[name] = str(value)
+
+
+def bound(
+    name: str, value: object, to_parameters: Callable[[Any], Mapping[str, object]]
+) -> dict[str, Any]:
+    """Return the arguments that make a widget show `value` and write its changes to the URL."""
+    key = f"control-{name}"
+    st.session_state[key] = value
+    return {"key": key, "on_change": lambda: put(**to_parameters(st.session_state[key]))}
+
+
+def choice(name: str, options: Mapping[Any, str], value: object, *, label: str, width: int) -> None:
+    """Show a choice whose first option is the default, which the URL leaves unsaid."""
+    keys = {str(option): words for option, words in options.items()}
+    default = next(iter(keys))
+    st.selectbox(
+        label,
+        keys,
+        format_func=keys.__getitem__,
+        label_visibility="collapsed",
+        width=width,
+        **bound(
+            name, str(value), lambda new: {name: None if new == default else new, "film": None}
+        ),
+    )
+
+
+def span(
+    name: str, steps: Sequence[float], ends: tuple[float, float], *, label: str, percent: bool
+) -> None:
+    """Show a range, kept as `name_min` and `name_max`. A link may set ends between the steps."""
+
+    def parameters(new: tuple[float, float]) -> dict[str, object]:
+        return {
+            f"{name}_min": None if new[0] == steps[0] else new[0],
+            f"{name}_max": None if new[1] == steps[-1] else new[1],
+            "film": None,
+        }
+
+    words = {step: f"{100 * step:.3g}%" if percent else f"{step:g}" for step in (*steps, *ends)}
+    # Two options may not read alike, so an end takes the place of the step that it rounds to.
+    options = sorted({text: step for step, text in words.items()}.values())
+    nearest = tuple(min(options, key=lambda step: abs(step - end)) for end in sorted(ends))
+    st.select_slider(
+        label, options, nearest, format_func=words.__getitem__, **bound(name, nearest, parameters)
+    )
+
+
+def show_films(query: str) -> NoReturn:
+    """Go to the films that a query leads to, in the same source."""
+    kept = {name: st.query_params[name] for name in SOURCES if name in st.query_params}
+    st.switch_page("pages/errors.py", query_params=kept | dict(parse_qsl(query)))

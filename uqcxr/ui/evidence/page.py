@@ -1,0 +1,83 @@
+"""The frame of an evidence page: the source, the tabs and their controls."""
+
+from collections.abc import Callable, Sequence
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from uqcxr.errors import MissingEvidenceError
+from uqcxr.paths import ASSETS
+from uqcxr.plots import markup
+from uqcxr.plots.catalogue import COMPARISONS, PAGES, Tab
+from uqcxr.plots.chart import View
+from uqcxr.ui.evidence import address, controls, sources
+from uqcxr.ui.evidence.panels import show_panels
+from uqcxr.ui.text import plain
+
+_FILMS = Tab("Films", (), ("finding", "filters"))
+
+
+def show_page(page: str, show_films: Callable[[View, DeltaGenerator], None] | None = None) -> None:
+    """Draw a page of the catalogue, after a tab of films if there is one to show them."""
+    add_styles()
+    toolbar = st.container(
+        horizontal=True, vertical_alignment="center", gap="xsmall", key="toolbar"
+    )
+    with toolbar:
+        source, against = sources.choose_sources()
+    try:
+        view = controls.read_view(
+            sources.open_source(source), sources.open_source(against) if against else None
+        )
+    except MissingEvidenceError as error:
+        st.space("small")
+        st.info(plain(error))
+        return
+    tabs = [
+        *([_FILMS] if show_films else []),
+        *PAGES[page],
+        *([COMPARISONS[page]] if against else []),
+    ]
+    index, body = open_tab([tab.title for tab in tabs])
+    tab = tabs[index]
+    with toolbar:
+        controls.show_controls(tab.controls, view)
+        _show_notes(view)
+    with body:
+        for caution in (*view.source.cautions, *(view.other.cautions if view.other else ())):
+            st.warning(plain(caution))
+        if "filters" in tab.controls:
+            with st.container(
+                horizontal=True, vertical_alignment="center", gap="xsmall", key="filters"
+            ):
+                controls.show_filters(view)
+        if show_films and tab is _FILMS:
+            show_films(view, toolbar)
+        show_panels(tab.panels, view)
+
+
+def add_styles() -> None:
+    own = (ASSETS / "evidence" / "pages.css").read_text(encoding="utf-8")
+    st.html(f"<style>{markup.styles()}{own}</style>")
+
+
+def open_tab(titles: Sequence[str]) -> tuple[int, DeltaGenerator]:
+    """Show tabs, and return the one that the URL names. Only that one is computed."""
+    keys = {title: title.lower().replace(" ", "-") for title in titles}
+    named = (index for index, key in enumerate(keys.values()) if key == st.query_params.get("tab"))
+    index = next(named, 0)
+    state = address.bound(
+        f"tab-{keys[titles[0]]}",
+        titles[index],
+        lambda new: {"tab": None if new == titles[0] else keys[new]},
+    )
+    return index, st.tabs(titles, **state)[index]
+
+
+def _show_notes(view: View) -> None:
+    if notes := view.source.notes:
+        with st.popover(
+            f"{len(notes)} note{'s' * (len(notes) > 1)} on the tables", icon=":material/info:"
+        ):
+            for note in notes:
+                st.markdown(plain(note))

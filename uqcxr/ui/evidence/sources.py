@@ -1,0 +1,157 @@
+"""The one selector that sets the evidence for every page."""
+
+from contextlib import suppress
+from functools import cache, lru_cache
+
+import numpy as np
+import streamlit as st
+
+from uqcxr.errors import MissingEvidenceError
+from uqcxr.evidence import loading, runs
+from uqcxr.evidence.mistakes import CALLS
+from uqcxr.evidence.source import Source
+from uqcxr.plots.catalogue import PAGES
+from uqcxr.plots.chart import View
+from uqcxr.ui import shell
+from uqcxr.ui.evidence import address
+
+_VERDICTS = "verdicts"
+_MOST_UPLOADS = 3
+
+
+def choose_sources() -> tuple[str, str | None]:
+    """Show the selectors, and return the keys of the source and of the one to compare it with."""
+    options = _options()
+    default = next(iter(options))
+    source = _chosen("source", options) or default
+    others = {key: f"Against: {title}" for key, title in options.items() if key != source}
+    against = _chosen("against", options)
+    against = against if against in others else None
+    address.put(source=None if source == default else source, against=against)
+    _selector("source", "Source", options, source)
+    _selector("against", "Compare with", {"": "Compare with…"} | others, against or "")
+    _uploader()
+    return source, against
+
+
+def open_source(key: str) -> Source:
+    kind, _, name = key.partition(":")
+    if kind == "upload":
+        return _uploads()[key]
+    if kind == "run":
+        return _run(name, runs.run_path(name).stat().st_mtime_ns)
+    if kind == _VERDICTS:
+        from uqcxr.review.store import open_store  # Other sources never open the database.
+
+        return _verdicts(open_store().version())
+    return stored_source(key)
+
+
+@cache
+def stored_source(name: str) -> Source:
+    return loading.from_bundle(shell.bundle(), name)
+
+
+def warm_up() -> None:
+    """Do ahead of the first visit what would make it slow: the imports, and the first charts."""
+    if "test" in shell.bundle().output_names:
+        view = View(stored_source("test"))
+        for tabs in PAGES.values():
+            for panel in tabs[0].panels:
+                with suppress(MissingEvidenceError):
+                    panel.draw(view)
+
+
+def _options() -> dict[str, str]:
+    names = sorted(shell.bundle().output_names, key=lambda name: (name != "test", name == "val"))
+    return (
+        {name: loading.set_title(name) for name in names}
+        | {_VERDICTS: "This site's verdicts"}
+        | {f"run:{name}": f"Run: {name}" for name in runs.saved_runs()}
+        | {key: f"Upload {key.partition(':')[2]}: {each.title}" for key, each in _uploads().items()}
+    )
+
+
+def _chosen(name: str, options: dict[str, str]) -> str | None:
+    """The menu empties the URL between pages, so the session remembers the choice too."""
+    key = st.query_params.get(name) or st.session_state.get(f"evidence-{name}")
+    if key and key not in options:
+        st.toast("That link names a source that is not here. An upload lasts only for its session.")
+        key = None
+    st.session_state[f"evidence-{name}"] = key
+    return key
+
+
+def _selector(name: str, label: str, options: dict[str, str], value: str) -> None:
+    def remember(new: str) -> dict[str, object]:
+        st.session_state[f"evidence-{name}"] = new
+        return {name: new or None} | (
+            _stale() if name == "source" else {"tab": "comparison" if new else None}
+        )
+
+    st.selectbox(
+        label,
+        options,
+        format_func=options.__getitem__,
+        label_visibility="collapsed",
+        width=220,
+        **address.bound(name, value, remember),
+    )
+
+
+def _stale() -> dict[str, object]:
+    """These name films by their places in one source."""
+    return {"film": None, "picked": None}
+
+
+def _uploader() -> None:
+    number = st.session_state.setdefault("evidence-upload-count", 1)
+    with st.popover("Upload", icon=":material/upload:"):
+        st.caption(
+            "Any model's predictions: a row a film and a column a finding. With a `member` column, "
+            "a row a film and member. Nothing is stored."
+        )
+        predictions = st.file_uploader("Predictions", key=f"predictions-{number}", width=420)
+        labels = st.file_uploader("Labels", key=f"labels-{number}", width=420)
+        if predictions is None or labels is None:
+            return
+        with shell.explaining_errors():
+            source = loading.from_predictions(
+                (predictions.name, predictions.getvalue()), (labels.name, labels.getvalue())
+            )
+            uploads, key = _uploads(), f"upload:{number}"
+            uploads[key] = source
+            uploads.pop(f"upload:{number - _MOST_UPLOADS}", None)
+            st.session_state["evidence-upload-count"] += 1
+            address.put(source=key, **_stale())
+            st.rerun()
+
+
+def _uploads() -> dict[str, Source]:
+    uploads: dict[str, Source] = st.session_state.setdefault("evidence-uploads", {})
+    return uploads
+
+
+@lru_cache(maxsize=3)
+def _run(name: str, modified: int) -> Source:
+    return runs.open_run(name)
+
+
+@lru_cache(maxsize=1)
+def _verdicts(version: tuple[object, ...]) -> Source:
+    from uqcxr.review.labelling import site_verdicts
+    from uqcxr.review.store import open_store
+
+    verdicts = site_verdicts(open_store())
+    if verdicts.films.empty:
+        raise MissingEvidenceError(
+            "No verdict has been signed yet. Cases signed on the Reading page become evidence here."
+        )
+    calls = np.select([verdicts.calls == call for call in CALLS], list(CALLS.values()))
+    return Source(
+        title="This site's verdicts",
+        films=verdicts.films,
+        members=verdicts.members,
+        stated_calls=calls.astype(np.int8),
+        cautions=(verdicts.caveat,) if verdicts.caveat else (),
+    )

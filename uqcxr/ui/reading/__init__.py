@@ -1,0 +1,1 @@
+"""The worklist, reading and summary pages."""
