@@ -6,6 +6,7 @@ from uqcxr.cli import (
     aggregate,
     calibrate,
     evaluate,
+    examples,
     export,
     import_,
     ingest,
@@ -35,6 +36,7 @@ app.command()(evaluate.evaluate)
 app.command()(aggregate.aggregate)
 app.command()(aggregate.card)
 app.command("import")(import_.import_)
+app.command()(examples.examples)
 
 
 def main() -> None:
