@@ -69,7 +69,7 @@ def evaluate(
         runs.check_unused(save)
     source = _load(bundle, data, predictions, labels, split)
     source = _with_options(source, threshold, samples)
-    for note in (*source.notes, *source.cautions):
+    for note in (*source.notes, *source.warnings):
         tell(note)
     if save is not None:
         tell(f"Saved as {runs.save_run(source, save)}. The pages now offer it as a source.")
@@ -123,18 +123,21 @@ def _with_options(source: "Source", threshold: float | None, samples: int | None
 
 
 def _lines(source: "Source") -> Iterator[str]:
-    from uqcxr.evidence import summary
+    from uqcxr.evidence import answers, summary
     from uqcxr.evidence.figures import widened
     from uqcxr.results import NOT_A_DEVICE
 
     yield f"{source.title}: {source.sample}."
     yield f"In brackets, 95% intervals from {source.resamples.samples:,} resamples of patients."
-    yield summary.threshold_note(source)
+    yield from filter(None, (summary.threshold_note(source), summary.scarcity_note(source)))
     for section in summary.sections(source):
         yield f"\n== {section.title}"
         table = widened(section.table)
         yield _as_text(table.T.set_axis([""], axis=1) if len(table) == 1 else table)
-    if isinstance(source.aggregates, str) and source.external:
+    if sentences := answers.all_answers(source):
+        yield "\n== The open questions"
+        yield from sentences
+    if source.external and isinstance(source.aggregates, str):
         yield f"\nNo figures beside radiologists or CheXNet. {source.aggregates}"
     yield f"\n{NOT_A_DEVICE}"
 

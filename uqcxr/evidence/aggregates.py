@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 import pandas as pd
 
 from uqcxr.bundle import Bundle
+from uqcxr.evidence.source import NONE_STORED
 
 _FOLDER = "aggregates/"
 _BASIS = f"{_FOLDER}basis.json"
@@ -16,12 +17,9 @@ _BASIS = f"{_FOLDER}basis.json"
 def read_aggregates(bundle: Bundle) -> Mapping[str, pd.DataFrame] | str:
     """Return the tables by name, or the reason why they do not hold for this bundle."""
     if _BASIS not in bundle:
-        return {}
+        return NONE_STORED
     if json.loads(bundle.read(_BASIS))["bundle"] != bundle.id:
-        return (
-            "The bundle has been recalibrated since they were computed: "
-            "`uqcxr aggregate --data FOLDER` computes them again."
-        )
+        return f"They were computed before the bundle last changed. {NONE_STORED}"
     return {
         PurePosixPath(name).stem: pd.read_csv(io.BytesIO(bundle.read(name)))
         for name in bundle.manifest.files

@@ -1,12 +1,31 @@
 """The paper's three open questions, each answered in a sentence from its table of figures."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
 
+from uqcxr.errors import MissingEvidenceError
+from uqcxr.evidence import doubt
 from uqcxr.evidence.figures import pick, rows_of, written
+from uqcxr.evidence.source import Source
 
 _WEAK = 0.2
+
+
+def all_answers(source: Source) -> list[str]:
+    """Answer each question that this source can."""
+    questions: list[Callable[[], str]] = [
+        lambda: on_other_films(source.aggregate("epistemic")),
+        lambda: with_heatmaps(doubt.heatmap_correlation(source)),
+        lambda: with_radiologists(source.aggregate("disputes")),
+    ]
+    sentences = []
+    for answer in questions:
+        with suppress(MissingEvidenceError):
+            sentences.append(answer())
+    return sentences
 
 
 def direction(row: "pd.Series[Any]", null: float = 0) -> int:

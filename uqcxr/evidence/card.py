@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 import pandas as pd
 
 from uqcxr.bundle import Bundle
-from uqcxr.errors import MissingEvidenceError
-from uqcxr.evidence import answers, doubt, scores, summary
+from uqcxr.evidence import answers, scores, summary
 from uqcxr.evidence.figures import ALL, stack, widened
 from uqcxr.evidence.loading import from_bundle
 from uqcxr.evidence.source import Source
@@ -161,14 +159,7 @@ def _figures(test: Source) -> Iterator[str]:
 
 
 def _questions(test: Source) -> Iterator[str]:
-    found = []
-    with suppress(MissingEvidenceError):
-        found.append(answers.on_other_films(test.aggregate("epistemic")))
-    with suppress(MissingEvidenceError):
-        found.append(answers.with_heatmaps(doubt.heatmap_correlation(test)))
-    with suppress(MissingEvidenceError):
-        found.append(answers.with_radiologists(test.aggregate("disputes")))
-    if found:
+    if found := answers.all_answers(test):
         yield "## What the uncertainty tells"
         yield "\n".join(f"- {_escaped(sentence)}" for sentence in found)
 

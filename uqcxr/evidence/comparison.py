@@ -1,6 +1,7 @@
 """Two sources side by side, with an interval on their difference."""
 
 from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -33,9 +34,21 @@ class Pair:
         return f"Paired on the shared {self.first.sample}{caveat}"
 
 
-@remembered
 def pair_up(first: Source, second: Source) -> Pair:
     """Match films by name. Shared films take the first source's weights and patients."""
+    pairs = _pairs(first)
+    if second not in pairs:
+        pairs[second] = _pair(first, second)
+    return pairs[second]
+
+
+@remembered
+def _pairs(first: Source) -> WeakKeyDictionary[Source, Pair]:
+    """A pair goes with either source, so the test films do not keep an upload alive."""
+    return WeakKeyDictionary()
+
+
+def _pair(first: Source, second: Source) -> Pair:
     rows, places = shared_films(first.films, second.films)
     if len(rows) < min(_LEAST_SHARED, len(first.films), len(second.films)):
         samples = min(first.resamples.samples, second.resamples.samples)

@@ -15,7 +15,7 @@ from uqcxr.evidence.scores import NAMES
 from uqcxr.evidence.source import Source, remembered
 from uqcxr.findings import FINDINGS
 from uqcxr.triage import URGENCY
-from uqcxr.uncertainty.conformal import POSITIVE, UNCERTAIN
+from uqcxr.uncertainty.conformal import NEGATIVE, POSITIVE, UNCERTAIN
 from uqcxr.uncertainty.stored import Floats, Mask
 
 TRIAGE, AT_RANDOM = "Triage", "At random"
@@ -26,20 +26,23 @@ BY_PROBABILITY, BY_URGENT = "Highest probability", "Highest urgent probability"
 def call_rates(source: Source) -> pd.DataFrame:
     """Return how the calls fall for each finding, and pooled over the findings."""
     present, known = source.labels == 1, ~np.isnan(source.labels)
+    suspected, unlikely = (known & (source.calls == call) for call in (POSITIVE, NEGATIVE))
     rates = {
         "missed": (source.missed, present),
         "false_alarms": (source.false_alarms, source.labels == 0),
         "uncertain": (known & (source.calls == UNCERTAIN), known),
-        "sensitivity": (present & (source.calls == POSITIVE), present),
+        "sensitivity": (suspected & present, present),
+        "suspected_right": (suspected & present, suspected),
+        "unlikely_right": (unlikely & ~present, unlikely),
     }
     tables = [
         shares(source.resamples, *map(with_pooled, masks), name=NAMES, figure=figure)
         for figure, masks in rates.items()
     ]
     healthy = (known.any(1) & ~present.any(1))[:, None]
-    suspected = healthy & source.false_alarms.any(1, keepdims=True)
+    alarmed = healthy & source.false_alarms.any(1, keepdims=True)
     return stack(
-        *tables, shares(source.resamples, suspected, healthy, name=ALL, figure="healthy_suspected")
+        *tables, shares(source.resamples, alarmed, healthy, name=ALL, figure="healthy_suspected")
     )
 
 

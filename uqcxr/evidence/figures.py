@@ -51,6 +51,8 @@ FIGURES = {
     "missed": Figure("Present, called unlikely", _SHARE),
     "false_alarms": Figure("Absent, called suspected", _SHARE),
     "uncertain": Figure("Called not excluded", _SHARE),
+    "suspected_right": Figure("Suspected, and there", _SHARE),
+    "unlikely_right": Figure("Unlikely, and not there", _SHARE),
     "healthy_suspected": Figure("Any finding called suspected", _SHARE),
     "flagged": Figure("Films flagged", _SHARE),
     "pneumothorax_caught": Figure("Pneumothoraces caught", _SHARE),

@@ -43,9 +43,13 @@ def curve(source: Source, finding: str) -> pd.DataFrame:
     return _side_by_side(thresholds, rates)
 
 
-def per_thousand(source: Source, finding: str, thresholds: Floats = _THRESHOLDS) -> pd.DataFrame:
-    """Return how many of 1,000 films are found, missed, false alarms and cleared."""
+def per_thousand(source: Source, finding: str, threshold: float | None = None) -> pd.DataFrame:
+    """Return how many of 1,000 films are found, missed, false alarms and cleared.
+
+    There is a row for the threshold, or without one for each of a range.
+    """
     source.need_estimable(finding)
+    thresholds = _THRESHOLDS if threshold is None else np.array([threshold])
     counts = curves.confusion_along(*_column(source, finding), source.resamples, thresholds)
     films = np.sum(counts, axis=0)
     scaled = {outcome: 1000 * ratio(count, films) for outcome, count in counts._asdict().items()}

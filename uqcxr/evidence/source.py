@@ -17,12 +17,18 @@ from uqcxr.evaluation.thresholds import cross_fitted_answers, f1_thresholds
 from uqcxr.findings import FINDINGS
 from uqcxr.fitted import Assessment, Fitted
 from uqcxr.outputs import Outputs
+from uqcxr.tables.notices import counted
 from uqcxr.uncertainty.conformal import NEGATIVE, POSITIVE
 from uqcxr.uncertainty.decomposition import Decomposition, decompose
 from uqcxr.uncertainty.sample import effective_size
 from uqcxr.uncertainty.stored import Floats, Mask
 
+NONE_STORED = (
+    "`uqcxr aggregate --data FOLDER` computes them, from films and tables that the bundle may not "
+    "hold."
+)
 _PAGE_BUDGET = 4_500_000
+_FEW_PATIENTS, _FEW_POSITIVES = 30, 5
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
@@ -144,10 +150,29 @@ class Source:
     @cached_property
     def sample(self) -> str:
         """The sample size, in words."""
-        size = f"{len(self.films):,} films of {self.resamples.patients:,} patients"
+        size = (
+            f"{counted(len(self.films), 'film')} of {counted(self.resamples.patients, 'patient')}"
+        )
         if np.ptp(self.weights) == 0:
             return size
         return f"{size}, weighted (effective size {effective_size(self.weights):,.0f})"
+
+    @cached_property
+    def warnings(self) -> tuple[str, ...]:
+        """The cautions, and one more where resampling is too thin to show its own error."""
+        if (count := self.resamples.patients) >= _FEW_PATIENTS:
+            return self.cautions
+        thin = (
+            f"With only {counted(count, 'patient')}, trust neither the figures nor their intervals."
+        )
+        return (*self.cautions, thin)
+
+    @cached_property
+    def scarce(self) -> tuple[str, ...]:
+        """The findings that so few patients have that resampling them understates the error."""
+        patients = (len(np.unique(self.resamples.patient[rows])) for rows in (self.labels == 1).T)
+        counts = zip(FINDINGS, patients, strict=True)
+        return tuple(finding for finding, count in counts if 0 < count < _FEW_POSITIVES)
 
     def take(self, rows: NDArray[np.intp]) -> "Source":
         """Keep these films' probabilities and calls, in this order."""
@@ -188,10 +213,7 @@ class Source:
         if isinstance(self.aggregates, str):
             raise MissingEvidenceError(f"No such figures for this source. {self.aggregates}")
         if name not in self.aggregates:
-            raise MissingEvidenceError(
-                "The bundle holds no such figures. `uqcxr aggregate --data FOLDER` adds them, "
-                "from films and tables that the project may not hold."
-            )
+            raise MissingEvidenceError(f"The bundle holds no such figures. {NONE_STORED}")
         return self.aggregates[name]
 
 

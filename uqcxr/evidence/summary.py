@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from uqcxr.errors import MissingEvidenceError
-from uqcxr.evidence import ages, decisions, doubt, paper, scores
+from uqcxr.evidence import ages, answers, decisions, doubt, paper, scores
 from uqcxr.evidence.figures import ALL, exact, nested, stack
 from uqcxr.evidence.source import Source
+from uqcxr.findings import display_name
 from uqcxr.results import NOT_A_DEVICE
 
 EXTERNAL_POSITIVES = 15
@@ -47,10 +48,11 @@ def to_json(source: Source) -> dict[str, Any]:
         "patients": source.resamples.patients,
         "bootstrap_samples": source.resamples.samples,
         "thresholds": threshold_note(source),
-        "notes": [*source.notes, *source.cautions],
+        "notes": [*source.notes, *source.warnings, *filter(None, [scarcity_note(source)])],
         "notice": NOT_A_DEVICE,
         "macro": tables.pop("macro")[ALL],
         **tables,
+        "answers": answers.all_answers(source),
     }
 
 
@@ -63,6 +65,14 @@ def threshold_note(source: Source) -> str:
     if np.ptp(source.stated_thresholds) == 0:
         return f"F1, sensitivity and specificity are at a threshold of {source.thresholds[0]:g}."
     return "F1, sensitivity and specificity are at the thresholds with the best F1 on val."
+
+
+def scarcity_note(source: Source) -> str:
+    """Name the findings whose intervals are too narrow, if there are any."""
+    if not source.scarce:
+        return ""
+    names = ", ".join(display_name(finding).lower() for finding in source.scarce)
+    return f"Intervals are too narrow where only a few patients have the finding: {names}."
 
 
 _Titled = tuple[str, pd.DataFrame]
@@ -93,7 +103,8 @@ def _calls(source: Source) -> _Titled:
             f"{settings.false_alarm_rate:.0%} of absent ones"
         )
     table = decisions.call_rates(source)
-    return title, table[table["figure"].isin(["missed", "false_alarms", "uncertain"])]
+    shown = ["missed", "false_alarms", "uncertain", "suspected_right", "unlikely_right"]
+    return title, table[table["figure"].isin(shown)]
 
 
 def _healthy(source: Source) -> _Titled:

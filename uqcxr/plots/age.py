@@ -4,6 +4,7 @@ from uqcxr.evidence import ages
 from uqcxr.evidence.figures import FIGURES, pick, stack, written
 from uqcxr.plots import marks
 from uqcxr.plots.chart import Chart, View
+from uqcxr.plots.forest import forest
 from uqcxr.plots.palette import ACCENT, MUTED
 from uqcxr.plots.style import SECOND
 from uqcxr.plots.wording import extremes
@@ -62,7 +63,7 @@ def by_decade(view: View) -> Chart:
         reading=f"The 95% interval holds least often at ages {worst['name']}: {written(worst)}.",
         sample=view.source.sample,
         table=table,
-        figure=marks.forest({"": table}, "True ages inside", ".0%", reference=(LEVEL, "Promised")),
+        figure=forest({"": table}, "True ages inside", ".0%", reference=(LEVEL, "Promised")),
     )
 
 
@@ -77,7 +78,7 @@ def decisions(view: View) -> Chart:
         ),
         sample=view.source.sample,
         table=rows,
-        figure=marks.forest(
+        figure=forest(
             {"": rows.assign(name=[FIGURES[figure].title for figure in rows["figure"]])},
             "Share of films",
             ".1%",

@@ -12,6 +12,7 @@ from uqcxr.evidence.figures import ALL, FIGURES, exact, pick, rows_of, stack, wr
 from uqcxr.evidence.summary import EXTERNAL_POSITIVES
 from uqcxr.plots import marks
 from uqcxr.plots.chart import Chart, Panel, View
+from uqcxr.plots.forest import forest
 from uqcxr.plots.palette import ACCENT, MUTED
 from uqcxr.plots.style import SECOND
 from uqcxr.plots.wording import estimated, extremes, listing, ranked, spoken
@@ -31,7 +32,7 @@ def chexnet(view: View) -> Chart:
         ),
         sample=f"{ours['films']:,} test films of patients whom CheXNet never saw, weighted",
         table=table,
-        figure=marks.forest(series, "AUROC", ".3f"),
+        figure=forest(series, "AUROC", ".3f"),
     )
 
 
@@ -48,7 +49,7 @@ def the_paper(view: View) -> Chart:
         ),
         sample=view.source.sample,
         table=_joined(series),
-        figure=marks.forest(series, "AUROC", ".3f", colours=(ACCENT, MUTED)),
+        figure=forest(series, "AUROC", ".3f", colours=(ACCENT, MUTED)),
         note=f"Whiskers are 95% intervals. {paper.CAVEAT}",
     )
 
@@ -65,7 +66,7 @@ def radiologists_majority(view: View) -> Chart:
         ),
         sample=f"{best['films']:,} test films, unweighted; findings with 25 or more positives",
         table=table,
-        figure=marks.forest({"": rows}, "AUROC", ".3f", reference=(0.5, "Guessing")),
+        figure=forest({"": rows}, "AUROC", ".3f", reference=(0.5, "Guessing")),
     )
 
 
@@ -85,7 +86,7 @@ def independent_radiologists(view: View) -> Chart:
         reading=f"At each one's rate of false alarms, the model finds {listing(clauses)}.",
         sample=f"{table['films'].iloc[0]:,} test films; the truth is three others' majority",
         table=table,
-        figure=marks.forest(
+        figure=forest(
             series,
             "Model's sensitivity minus the radiologist's, at equal specificity",
             "+.0%",
@@ -116,7 +117,7 @@ def other_hospitals(view: View) -> Chart:
         reading="; ".join(clauses) + ".",
         sample=f"{sizes}; findings with {EXTERNAL_POSITIVES} or more positives there",
         table=_joined(series),
-        figure=marks.forest(series, "AUROC", ".3f", reference=(0.5, "Guessing")),
+        figure=forest(series, "AUROC", ".3f", reference=(0.5, "Guessing")),
     )
 
 
@@ -143,9 +144,7 @@ def _both(view: View, figure: str) -> Chart:
         ),
         sample=pair.sample,
         table=table,
-        figure=marks.forest(
-            {pair.first.title: first, f"{pair.second.title} ": second}, title, form
-        ),
+        figure=forest({pair.first.title: first, f"{pair.second.title} ": second}, title, form),
     )
 
 
@@ -162,7 +161,7 @@ def _gap(view: View, figure: str) -> Chart:
         ),
         sample=pair.sample,
         table=table,
-        figure=marks.forest(
+        figure=forest(
             {"": rows},
             f"{title}, first minus second",
             f"+{form}",

@@ -11,6 +11,7 @@ from uqcxr.evidence.figures import ALL, FIGURES, name_of, pick, rows_of, stack, 
 from uqcxr.evidence.filters import link
 from uqcxr.plots import marks
 from uqcxr.plots.chart import Chart, View
+from uqcxr.plots.forest import forest
 from uqcxr.plots.palette import ACCENT, MUTED, TEXT, translucent
 from uqcxr.plots.style import BAD, SECOND
 from uqcxr.plots.wording import estimated, extremes, listing, spoken
@@ -190,7 +191,7 @@ def brier_against_prevalence(view: View) -> Chart:
         ),
         sample=source.sample,
         table=table,
-        figure=marks.forest(
+        figure=forest(
             {"": estimated(table, "brier_gain")},
             "Gain in Brier score",
             "+.1%",
@@ -226,7 +227,7 @@ def _promise(view: View, figure: str, setting: str, words: str, colour: str) -> 
         reading=f"{reading}.",
         sample=source.sample,
         table=table,
-        figure=marks.forest(
+        figure=forest(
             {"": rows},
             FIGURES[figure].title,
             ".1%",

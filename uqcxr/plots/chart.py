@@ -58,7 +58,7 @@ class Chart:
     """A point's `customdata` is the query that leads to its films, or one film's row."""
     tiles: tuple[Tile, ...] = ()
     cells: pd.DataFrame | None = None
-    note: str = "Whiskers and bands are 95% intervals."
+    note: str = "Whiskers are 95% intervals."
     """How to read the marks."""
 
 

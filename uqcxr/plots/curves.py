@@ -195,7 +195,7 @@ def _note(view: View) -> str:
 
 
 def _at_threshold(view: View) -> pd.DataFrame:
-    return operating.per_thousand(view.source, view.one_finding, np.array([threshold_of(view)]))
+    return operating.per_thousand(view.source, view.one_finding, threshold_of(view))
 
 
 def _count(row: pd.Series, outcome: str) -> str:

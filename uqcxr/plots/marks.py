@@ -1,6 +1,6 @@
 """The few kinds of mark that every chart is made of, in one style."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
 
@@ -9,13 +9,15 @@ import pandas as pd
 import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
-from uqcxr.evidence.figures import ALL, name_of, written
+from uqcxr.evidence.figures import ALL, name_of
 from uqcxr.evidence.filters import link
 from uqcxr.findings import FINDINGS
-from uqcxr.plots.palette import MUTED, SERIES, TEXT, translucent
+from uqcxr.plots.palette import ACCENT, MUTED, TEXT, translucent
 from uqcxr.plots.style import AXIS, LAYOUT
 
 Trace = dict[str, Any]
+OVERALL = (ALL, "Ensemble")
+"""The names of rows that sum up the others."""
 _ROOT_TICKS = (0, 0.01, 0.05, 0.1, 0.2, 0.4, 0.6, 1)
 
 
@@ -25,7 +27,11 @@ def figure(traces: Iterable[Trace], **layout: Any) -> go.Figure:
 
 
 def axis(title: str = "", **settings: Any) -> dict[str, Any]:
-    return AXIS | {"title": {"text": title, "font": {"color": MUTED}, "standoff": 8}} | settings
+    return AXIS | {"title": axis_title(title)} | settings
+
+
+def axis_title(text: str) -> dict[str, Any]:
+    return {"text": text, "font": {"color": MUTED, "size": 13}, "standoff": 8}
 
 
 def root_axis(title: str, most: float, ticks: Sequence[float] = _ROOT_TICKS) -> dict[str, Any]:
@@ -65,7 +71,7 @@ def line(x: ArrayLike, y: ArrayLike, colour: str, name: str = "", **more: Any) -
 
 def guide(x: ArrayLike, y: ArrayLike, name: str = "", **more: Any) -> Trace:
     """A dashed line to judge the data against."""
-    return line(x, y, MUTED, name, line={"color": MUTED, "width": 1, "dash": "dash"}, **more)
+    return line(x, y, MUTED, name, line={"color": MUTED, "width": 1, "dash": "4px,4px"}, **more)
 
 
 def band(x: ArrayLike, low: ArrayLike, high: ArrayLike, colour: str, **more: Any) -> Trace:
@@ -95,57 +101,25 @@ def whiskers(rows: pd.DataFrame, colour: str) -> Trace:
     }
 
 
-def forest(
-    series: Mapping[str, pd.DataFrame],
-    title: str,
-    form: str,
-    *,
-    reference: tuple[float, str] | None = None,
-    colours: Sequence[str] = SERIES,
-    leads_to: Mapping[str, str] | None = None,
-    **settings: Any,
-) -> go.Figure:
-    """A row for each name, with each series' value and interval on it.
-
-    A finding's dot leads to its films, narrowed by `leads_to`; a `link` column overrides that.
-    """
-    names = list(dict.fromkeys(name for rows in series.values() for name in rows["name"]))
-    traces = []
-    if reference:
-        traces.append(guide([reference[0]] * 2, [-0.6, len(names) - 0.4], reference[1]))
-    for index, (label, rows) in enumerate(series.items()):
-        colour, records = colours[index % len(colours)], rows.to_dict("records")
-        offset = (index - (len(series) - 1) / 2) * min(0.32, 0.7 / len(series))
-        overall = [row["name"] in {ALL, "Ensemble"} for row in records]
-        marker = {
-            "color": colour,
-            "size": [12 if each else 8 for each in overall],
-            "symbol": ["diamond" if each else "circle" for each in overall],
-        }
-        texts = (
-            f"{name_of(row['name'])}\n{label or title}: {written(row, form)}" for row in records
-        )
-        places = [names.index(row["name"]) + offset for row in records]
-        dots = line(rows["value"], places, colour, label, mode="markers", marker=marker)
-        dots |= {"error_x": whiskers(rows, colour), **hover(texts)}
-        if "link" in rows:
-            dots["customdata"] = rows["link"].tolist()
-        elif leads_to is not None:
-            dots["customdata"] = [finding_link(row["name"], **leads_to) for row in records]
-        traces.append(dots)
-    ticks = {"tickformat": ".0%"} if "%" in form else {}
-    return figure(traces, xaxis=axis(title, **ticks, **settings), yaxis=name_axis(names))
-
-
 def name_axis(names: Sequence[str]) -> dict[str, Any]:
     """A vertical axis with a row for each name, from the top down."""
+    labels = (escape(name_of(name)[:40], quote=False) for name in names)
     return axis(
         tickvals=list(range(len(names))),
-        ticktext=[escape(name_of(name)[:40], quote=False) for name in names],
+        ticktext=[f"<b>{label}</b>" if label in OVERALL else label for label in labels],
         tickfont={"color": TEXT},
         range=[len(names) - 0.4, -0.6],
         showgrid=False,
+        showline=False,
     )
+
+
+def row_highlight(names: Sequence[str], chosen: str | None) -> list[dict[str, Any]]:
+    """Return the shapes that shade the chosen name's row."""
+    shade = {"type": "rect", "layer": "below", "fillcolor": translucent(ACCENT, 0.14)}
+    across = {"xref": "paper", "x0": 0, "x1": 1, "line": {"width": 0}}
+    rows = (row for row, name in enumerate(names) if name == chosen)
+    return [shade | across | {"y0": row - 0.5, "y1": row + 0.5} for row in rows]
 
 
 def column_axis(names: Sequence[str]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from uqcxr.evidence.figures import FIGURES, name_of, pick, written
 from uqcxr.evidence.filters import OLDEST, link, matching
 from uqcxr.plots import marks
 from uqcxr.plots.chart import Chart, Panel, View
+from uqcxr.plots.forest import forest
 from uqcxr.plots.palette import ACCENT, MUTED, TEXT, translucent
 from uqcxr.plots.style import BAD, GOOD, SECOND
 from uqcxr.plots.wording import estimated, extremes, ranked, spoken
@@ -158,7 +159,7 @@ def _by_finding(view: View, table: pd.DataFrame, colour: str, reading: str, note
         reading=reading,
         sample=view.source.sample,
         table=table,
-        figure=marks.forest(
+        figure=forest(
             {"": rows}, "Share of films", ".1%", colours=[colour], leads_to={"kind": kind}
         ),
         note=f"{note}Whiskers are 95% intervals.",
@@ -188,7 +189,7 @@ def _subgroups(view: View, figure: str) -> Chart:
         reading=reading,
         sample="Films: " + ", ".join(f"{row['name']} {row['of']:,}" for _, row in sizes.iterrows()),
         table=table,
-        figure=marks.forest(
+        figure=forest(
             {"": rows.assign(link=links)}, FIGURES[figure].title, form, colours=[colours[figure]]
         ),
     )

@@ -6,38 +6,49 @@ from uqcxr.evidence import decisions, scores, summary
 from uqcxr.evidence.figures import ALL, name_of, pick, rows_of, stack, widened, written
 from uqcxr.plots import marks
 from uqcxr.plots.chart import Chart, Tile, View
-from uqcxr.plots.palette import ACCENT, CALL_COLOURS, MUTED
+from uqcxr.plots.forest import forest
+from uqcxr.plots.palette import ACCENT, BACKGROUND, CALL_COLOURS, MUTED, TEXT, translucent
 from uqcxr.plots.wording import estimated, extremes, per_hundred, ranked, spoken
 from uqcxr.results import CALL_WORDS, Call
 
+_HEADLINES = {
+    "auroc": "times, a film with the finding scores above one without (AUROC)",
+    "missed": "true findings are missed: called unlikely",
+    "false_alarms": "absent findings are false alarms: called suspected",
+    "suspected_right": "suspected findings are really there",
+    "uncertain": "calls are “not excluded”: left to the reader",
+    "ece": "is how far a stated percentage is off, on average (ECE)",
+}
+
 
 def headlines(view: View) -> Chart:
-    source = view.source
-    source.need_estimable()
-    means, rates = scores.by_finding(source, "auroc", "ece"), decisions.call_rates(source)
-    table = stack(means[means["name"] == ALL], rates[rates["name"] == ALL])
-
-    def in_hundred(figure: str, words: str) -> Tile:
-        row = pick(table, figure)
-        span = f"{100 * row['low']:.0f} to {100 * row['high']:.0f}"
-        return Tile(f"{100 * row['value']:.0f} in 100", span, words)
-
-    ece = pick(table, "ece")
-    tiles = [
-        in_hundred("auroc", "times it ranks a film with a finding above one without (AUROC)"),
-        in_hundred("missed", "true findings are missed: called unlikely"),
-        in_hundred("false_alarms", "absent findings are false alarms: called suspected"),
-    ]
-    if source.stated_calls is not None:
-        tiles.append(in_hundred("uncertain", "answers are “not excluded”: left to the reader"))
-    tiles.append(
-        Tile(
-            f"{100 * ece['value']:.1f} points",
-            f"{100 * ece['low']:.1f} to {100 * ece['high']:.1f}",
-            "lie between a stated percentage and the truth, on average (ECE)",
-        )
+    source, name = view.source, view.finding or ALL
+    source.need_estimable(view.finding)
+    figures = stack(scores.by_finding(source, "auroc", "ece"), decisions.call_rates(source))
+    table = figures[(figures["name"] == name) & figures["figure"].isin(_HEADLINES)].dropna(
+        subset="value"
     )
-    return Chart(reading="", sample=source.sample, table=table, tiles=tuple(tiles), note="")
+    if source.stated_calls is None:
+        table = table[table["figure"] != "uncertain"]
+    tiles = []
+    for figure, words in _HEADLINES.items():
+        for row in rows_of(table, figure).to_dict("records"):
+            form, unit = (".1f", "points") if figure == "ece" else (".0f", "in 100")
+            value, _, interval = per_hundred(row, form).partition(" ")
+            tiles.append(Tile(f"{value} {unit}", interval, words))
+    subject = name_of(view.finding) if view.finding else "Over all findings"
+    return Chart(
+        reading="",
+        sample=f"{subject}, on {source.sample}",
+        table=table,
+        tiles=tuple(tiles),
+        note="In brackets are 95% intervals." + _at_thresholds(view),
+    )
+
+
+def _at_thresholds(view: View) -> str:
+    stated = view.source.stated_calls is not None
+    return "" if stated else " With no calls of its own, it gets Table III's thresholds."
 
 
 def of_a_hundred(view: View) -> Chart:
@@ -64,12 +75,14 @@ def of_a_hundred(view: View) -> Chart:
         marks.bars(
             range(len(names)),
             100 * share,
-            CALL_COLOURS[call],
+            translucent(CALL_COLOURS[call], 0.6 if call == "negative" else 0.95),
             CALL_WORDS[call].capitalize() + (" (missed)" if call == "negative" else ""),
             text=[f"{100 * each:.0f}" if each >= 0.035 else "" for each in share],
             textposition="inside",
             insidetextanchor="middle",
             textangle=0,
+            constraintext="none",
+            textfont={"size": 11.5, "color": TEXT if call == "negative" else BACKGROUND},
             customdata=[marks.finding_link(name, label="present", call=call) for name in names],
             **marks.hover(details),
         )
@@ -89,12 +102,12 @@ def of_a_hundred(view: View) -> Chart:
         figure=marks.figure(
             traces,
             barmode="stack",
-            bargap=0.25,
+            bargap=0.2,
+            shapes=marks.row_highlight(names, view.finding),
             xaxis=marks.axis("Of 100 films that have the finding", range=[0, 100]),
             yaxis=marks.name_axis(names),
         ),
-        note="Point at a bar for its 95% intervals."
-        + (" Calls are at the thresholds of Table III." if source.stated_calls is None else ""),
+        note="Point at a bar for intervals.",
     )
 
 
@@ -110,9 +123,15 @@ def auroc_by_finding(view: View) -> Chart:
         ),
         sample=view.source.sample + (f". Not estimable: {', '.join(lacking)}" if lacking else ""),
         table=table,
-        figure=marks.forest(
-            {"": rows}, "AUROC", ".3f", reference=(0.5, "Guessing"), leads_to={"kind": "errors"}
+        figure=forest(
+            {"": rows},
+            "AUROC",
+            ".3f",
+            reference=(0.5, "Guessing"),
+            leads_to={"kind": "errors"},
+            chosen=view.finding,
         ),
+        note=f"Whiskers are 95% intervals. {summary.scarcity_note(view.source)}",
     )
 
 
@@ -144,7 +163,7 @@ def members(view: View) -> Chart:
         ),
         sample=view.source.sample,
         table=table,
-        figure=marks.forest({"": stack(ensemble, alone)}, "Mean AUROC", ".3f"),
+        figure=forest({"": stack(ensemble, alone)}, "Mean AUROC", ".3f"),
     )
 
 
@@ -182,7 +201,7 @@ def pointing(view: View) -> Chart:
         ),
         sample=f"{overall['of']:,.0f} boxed findings, unweighted",
         table=table,
-        figure=marks.forest(
+        figure=forest(
             {"Heatmap's peak": rows, "The film's centre": rows_of(table, "centre")},
             "Inside the box",
             ".0%",

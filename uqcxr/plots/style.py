@@ -28,7 +28,14 @@ LAYOUT: dict[str, Any] = {
         "font": {"color": TEXT},
         "align": "left",
     },
-    "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
+    "legend": {
+        "orientation": "h",
+        "x": 0,
+        "y": 1,
+        "yanchor": "bottom",
+        "traceorder": "normal",
+        "font": {"color": TEXT},
+    },
     "modebar": {"bgcolor": _CLEAR, "color": MUTED, "activecolor": TEXT},
 }
 SIDE_LEGEND = {"font": {"size": 12}, "y": 0.5, "tracegroupgap": 0}

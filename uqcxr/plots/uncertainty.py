@@ -8,6 +8,7 @@ from uqcxr.evidence import answers, decisions, doubt, scores
 from uqcxr.evidence.figures import ALL, FIGURES, name_of, pick, rows_of, written
 from uqcxr.plots import marks
 from uqcxr.plots.chart import Chart, View
+from uqcxr.plots.forest import forest
 from uqcxr.plots.labelling import label_offsets
 from uqcxr.plots.palette import (
     ACCENT,
@@ -165,7 +166,7 @@ def triage(view: View) -> Chart:
         reading=f"Triage flags {share:.0%} of films, and so catches {listing(clauses)}.",
         sample=view.source.sample,
         table=table,
-        figure=marks.forest(
+        figure=forest(
             rules,
             "Share among the flagged films",
             ".0%",
@@ -221,7 +222,7 @@ def gate(view: View) -> Chart:
         reading=f"The gate refuses, before any score is shown: {', '.join(clauses)}.",
         sample="Films: " + ", ".join(f"{row['name']} {row['of']:,}" for _, row in rows.iterrows()),
         table=table,
-        figure=marks.forest(series, "Share of films", ".1%", range=[-0.03, 1.03]),
+        figure=forest(series, "Share of films", ".1%", range=[-0.03, 1.03]),
     )
 
 
@@ -235,7 +236,7 @@ def against_heatmaps(view: View) -> Chart:
         reading=answers.with_heatmaps(table),
         sample=view.source.sample,
         table=table,
-        figure=marks.forest(
+        figure=forest(
             series,
             "Rank correlation of epistemic uncertainty with heatmap disagreement",
             "+.2f",

@@ -1,6 +1,6 @@
 """Phrases that the charts' readings share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -19,8 +19,8 @@ def listing(words: Iterable[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def per_hundred(row: "pd.Series[Any]") -> str:
-    return written({end: 100 * row[end] for end in ("value", "low", "high")}, ".0f")
+def per_hundred(row: "Mapping[Any, Any] | pd.Series[Any]", form: str = ".0f") -> str:
+    return written({end: 100 * row[end] for end in ("value", "low", "high")}, form)
 
 
 def estimated(table: pd.DataFrame, figure: str) -> pd.DataFrame:

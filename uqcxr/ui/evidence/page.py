@@ -44,7 +44,7 @@ def show_page(page: str, show_films: Callable[[View, DeltaGenerator], None] | No
         controls.show_controls(tab.controls, view)
         _show_notes(view)
     with body:
-        for caution in (*view.source.cautions, *(view.other.cautions if view.other else ())):
+        for caution in (*view.source.warnings, *(view.other.warnings if view.other else ())):
             st.warning(plain(caution))
         if "filters" in tab.controls:
             with st.container(

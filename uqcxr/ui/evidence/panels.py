@@ -86,7 +86,9 @@ def _query(view: View, targets: list[str | int]) -> str:
 
 
 def _footer(panel: Panel, chart: Chart, more: str) -> None:
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+    with st.container(
+        horizontal=True, vertical_alignment="center", wrap=False, key=f"foot-{panel.key}"
+    ):
         st.html(markup.footnote(chart, more))
         download_button(
             "Table",

@@ -1,0 +1,127 @@
+import json
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics as oracle
+
+from tests.evidence.made_up import outputs, tables, write_bundle, write_reads, write_tables
+from uqcxr import scoring
+from uqcxr.cli import main
+from uqcxr.evidence import runs
+from uqcxr.evidence.loading import from_bundle
+from uqcxr.findings import FINDINGS
+
+
+@pytest.fixture
+def uqcxr(monkeypatch, capsys):
+    def run(*args, status=0):
+        monkeypatch.setattr(sys, "argv", ["uqcxr", *map(str, args)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        printed = capsys.readouterr()
+        assert ended.value.code == status, printed.err
+        return printed
+
+    return run
+
+
+@pytest.fixture
+def bundle(tmp_path):
+    return write_bundle(tmp_path / "bundle")
+
+
+@pytest.fixture
+def figures(uqcxr):
+    def run(predictions, labels):
+        options = "--predictions", predictions, "--labels", labels, "--samples=20", "--json"
+        return json.loads(uqcxr("evaluate", *options).out)
+
+    return run
+
+
+def test_chexnets_figures_equal_scikit_learns(figures, real_data):
+    paths = real_data / "chexnet/predictions.csv.gz", real_data / "chexnet/labels.csv.gz"
+    ours = figures(*paths)
+    predictions, labels = (pd.read_csv(path, index_col=0) for path in paths)
+    truth = labels["Finding Labels"].str.get_dummies().loc[predictions.index]
+    measures = {
+        "auroc": oracle.roc_auc_score,
+        "auprc": oracle.average_precision_score,
+        "brier": oracle.brier_score_loss,
+        "nll": oracle.log_loss,
+    }
+    for figure, measure in measures.items():
+        theirs = [measure(truth[each], predictions[f"prob_{each}"]) for each in FINDINGS]
+        assert [ours["findings"][each][figure] for each in FINDINGS] == pytest.approx(theirs)
+        assert ours["macro"][figure] == pytest.approx(np.mean(theirs))
+
+
+def test_order_spelling_and_extension_change_nothing(figures, bundle, tmp_path):
+    source = from_bundle(bundle)
+    clean = figures(*write_tables(source, tmp_path))
+    predictions, _ = tables(source)
+    messy = predictions.assign(film=predictions["film"].str.replace(".png", ".JPG"))
+    messy = messy.iloc[::-1, ::-1].rename(columns=lambda name: name.upper().replace("_", " "))
+    messy.to_csv(tmp_path / "predictions.csv", index=False, sep=";")
+    assert figures(tmp_path / "predictions.csv", tmp_path / "labels.csv") == clean
+
+
+def test_members_give_the_uncertainty_and_no_positives_is_not_estimable(figures, bundle, tmp_path):
+    source = from_bundle(bundle)
+    source = replace(source, films=source.films.assign(Hernia=0))
+    ours = figures(*write_tables(source, tmp_path, members=True))
+    macro, findings = ours["macro"], ours["findings"]
+    assert macro["epistemic"] > 0
+    assert macro["total"] == pytest.approx(macro["aleatoric"] + macro["epistemic"])
+    assert findings["Hernia"]["auroc"] is None
+    assert macro["auroc"] == pytest.approx(np.mean([findings[f]["auroc"] for f in FINDINGS[:-1]]))
+
+
+def test_a_bundles_figures_after_aggregating(uqcxr, bundle, tmp_path):
+    write_reads(from_bundle(bundle), tmp_path)
+    options = "--bundle", bundle.folder
+    assert "uqcxr aggregate" in uqcxr("evaluate", *options, "--samples=20").out
+    assert "out_of_scope" in uqcxr("aggregate", *options, "--data", tmp_path).err
+    printed = uqcxr("evaluate", *options, "--samples=20").out
+    for words in (
+        *("Calibration slope", "Observed over expected", "ECE, equal mass", "MC dropout"),
+        *("Present, called unlikely", "Pneumothoraces caught", "Peak inside the box", "Refused"),
+        *("Mean absolute error", "40 to 49", "Open-i", "CheXNet's AUROC", "Radiologist B"),
+        "The open questions",
+    ):
+        assert words in printed
+    assert "Beside CheXNet" in uqcxr("card", *options).out
+
+
+def test_a_folder_with_training_patients_is_called_flattering(uqcxr, bundle, tmp_path, monkeypatch):
+    scored, folder = outputs(40, 5), tmp_path / "site"
+    scored.films.loc[:2, "patient"] = "trained-on"
+    folder.mkdir()
+    scored.films.drop(columns="split").to_csv(folder / "labels.csv", index=False)
+    for film in scored.films["film"]:
+        (folder / film).touch()
+    monkeypatch.setattr(scoring, "score_dataset", lambda *_: scored)
+    options = "--bundle", bundle.folder, "--data", folder, "--samples=20", "--save=site"
+    assert "3 of the 40 films are of patients in the bundle's training" in (
+        uqcxr("evaluate", *options).err
+    )
+    saved = runs.open_run("site")
+    assert saved.film_folder == folder
+    assert "flatter" in saved.cautions[0]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--predictions=a.csv"], "go together"),
+        (["--predictions=a.csv", "--labels=b.csv"], "a.csv"),
+        (["--report=labels.csv"], "ending .html"),
+        (["--split=train"], "It has: openi, test, val"),
+        (["--save=../x"], "cannot name a run"),
+    ],
+)
+def test_a_wrong_call_names_its_cause(uqcxr, bundle, options, cause):
+    assert cause in uqcxr("evaluate", "--bundle", bundle.folder, *options, status=2).err

@@ -1,0 +1,111 @@
+"""A calibrated bundle with no weights: simulated outputs on val, test and another hospital."""
+
+import json
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from tests.uncertainty.simulated import simulated_outputs
+from uqcxr.bundle import FITTED, PATIENTS, Bundle, outputs_files
+from uqcxr.evidence.source import Source
+from uqcxr.findings import FINDINGS
+from uqcxr.fitted import Settings
+from uqcxr.models.spec import MemberSpec
+from uqcxr.training.fitting import fit
+
+TRAINING = {
+    "data": {
+        "films": {"train": 1234, "val": 600},
+        "patients": {"train": 456, "val": 400},
+        "train_pixels": {"least": 128, "median": 128, "most": 320},
+        "train_boxes": 7,
+    },
+    "members": {"first": {"recipe": {"epochs": 3, "box_weight": 0.01}}},
+}
+
+
+def outputs(count, seed, **options):
+    """The first 40 films have a box for Effusion, and 30 of them their peak inside it."""
+    simulated, rng = simulated_outputs(count, seed=seed, **options), np.random.default_rng(seed)
+    films = simulated.films.assign(
+        sex=rng.choice(["F", "M"], count), view=rng.choice(["PA", "AP"], count)
+    )
+    boxes = pd.DataFrame({"film": films["film"][:40], "finding": "Effusion"})
+    simulated.peaks[:30] = 0.25
+    return replace(
+        simulated,
+        films=films,
+        boxes=boxes.assign(x=0.1, y=0.1, w=0.3, h=0.3),
+        map_disagreement=rng.random(simulated.map_disagreement.shape, np.float32),
+        refused=np.arange(count) < 2,
+    )
+
+
+@cache
+def _files():
+    val = outputs(600, 1)
+    return (
+        {FITTED: fit(val, Settings()).to_json()}
+        | {PATIENTS: json.dumps({"train": ["trained-on"]}).encode()}
+        | outputs_files("val", val)
+        | outputs_files("test", outputs(700, 2))
+        | outputs_files("openi", outputs(300, 3, noise=1.0))
+    )
+
+
+def write_bundle(folder, names=("first", "second", "third"), training=TRAINING):
+    members = [MemberSpec(name=name, backbone="densenet121") for name in names]
+    return Bundle.write(folder, members, training, _files())
+
+
+def tables(source, *, members=False):
+    """Return a source's predictions and labels as a user would bring them."""
+    names = source.films[["film"]]
+    if members:
+        predictions = pd.concat(
+            names.assign(member=f"m{index}", **dict(zip(FINDINGS, each.T, strict=True)))
+            for index, each in enumerate(source.members)
+        )
+    else:
+        predictions = names.assign(**dict(zip(FINDINGS, source.probability.T, strict=True)))
+    return predictions, source.films.drop(columns="split")
+
+
+def write_tables(source, folder, **options):
+    paths = folder / "predictions.csv", folder / "labels.csv"
+    for table, path in zip(tables(source, **options), paths, strict=True):
+        table.to_csv(path, index=False)
+    return paths
+
+
+def write_reads(source, folder, readers=5):
+    """Write radiologists who each get a tenth of the labels wrong, and three's majority."""
+    rng, names = np.random.default_rng(0), source.films["film"]
+    labels = source.films[list(FINDINGS)].to_numpy(int)
+    reads = labels ^ (rng.random((readers, *labels.shape)) < 0.1)
+
+    def sheet(marks, **columns):
+        return pd.DataFrame(marks, columns=FINDINGS).assign(film=names, **columns)
+
+    (folder / "nih").mkdir(parents=True)
+    sheet(np.median(reads[:3], axis=0)).to_csv(folder / "nih/radiologist_labels.csv", index=False)
+    pd.concat(sheet(each, reader=index) for index, each in enumerate(reads)).to_csv(
+        folder / "nih/radiologist_reads.csv", index=False
+    )
+    sheet(source.members[0]).to_csv(folder / "nih/chexnet_predictions.csv", index=False)
+    return reads
+
+
+def small_source(labels, members, **details):
+    """Return a source of one finding, Effusion, with a patient a film and nothing else known."""
+    count = len(labels)
+    names = [f"film-{index}" for index in range(count)]
+    films = pd.DataFrame({"film": names, "patient": names}).assign(
+        split="", weight=1.0, sex="", view="", **dict.fromkeys(("age", *FINDINGS), np.nan)
+    )
+    probabilities = np.full((len(members), count, len(FINDINGS)), np.nan)
+    probabilities[..., FINDINGS.index("Effusion")] = members
+    films["Effusion"] = np.array(labels, float)
+    return Source(title="Small", films=films, members=probabilities, samples=50, **details)

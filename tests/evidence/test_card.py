@@ -1,0 +1,20 @@
+from tests.evidence.made_up import write_bundle
+from uqcxr.evidence import scores
+from uqcxr.evidence.card import model_card
+from uqcxr.evidence.figures import pick, written
+
+
+def test_the_card_says_what_the_weights_saw_and_how_each_member_scores(bundle, source):
+    card = model_card(bundle)
+    (row,) = (line for line in card.splitlines() if line.startswith("| second |"))
+    assert "These weights saw 1,234 reduced films" in card
+    assert "uqcxr train paper" in card
+    assert "supervised with 7 boxes" in card
+    assert written(pick(scores.by_member(source), "auroc", "second")) in row
+
+
+def test_an_imported_bundles_card_claims_no_training(tmp_path):
+    card = model_card(write_bundle(tmp_path, ("_a_", "b", "c"), training={}))
+    assert "does not say what they were trained on" in card
+    assert "## Recipe" not in card
+    assert r"| \_a\_ |" in card

@@ -1,0 +1,162 @@
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn import metrics as oracle
+
+from tests.evidence.made_up import small_source
+from uqcxr.errors import MissingEvidenceError
+from uqcxr.evidence import ages, decisions, doubt, operating, scores
+from uqcxr.evidence.figures import ALL, pick
+from uqcxr.findings import FINDINGS
+
+EFFUSION = FINDINGS.index("Effusion")
+
+
+def test_table_three_is_scikit_learns_at_the_thresholds_from_val(source, bundle):
+    val = bundle.outputs("val")
+    on_val = bundle.fitted.assess_outputs(val).probability[:, EFFUSION]
+    precision, recall, thresholds = oracle.precision_recall_curve(
+        val.labels[:, EFFUSION], on_val, sample_weight=val.weights
+    )
+    threshold = thresholds[(precision * recall / (precision + recall + 1e-12)).argmax()]
+    labels, probability = source.labels[:, EFFUSION], source.probability[:, EFFUSION]
+    weighted = {"sample_weight": source.weights}
+    expected = {
+        "threshold": threshold,
+        "auroc": oracle.roc_auc_score(labels, probability, **weighted),
+        "f1": oracle.f1_score(labels, probability >= threshold, **weighted),
+        "brier": oracle.brier_score_loss(labels, probability, **weighted),
+        "total": np.average(stats.bernoulli(probability).entropy(), weights=source.weights),
+    }
+    table = scores.full_table(source)
+    assert {key: pick(table, key, "Effusion")["value"] for key in expected} == pytest.approx(
+        expected
+    )
+
+
+def test_f1_without_val_is_not_fitted_to_the_films_that_it_scores():
+    """On pure noise, a threshold fitted to the same films would look better than it is."""
+    gains = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        noise = small_source(rng.random(100) < 0.1, [rng.random(100)])
+        own = noise.probability[:, EFFUSION] >= noise.thresholds[EFFUSION]
+        fitted = oracle.f1_score(noise.labels[:, EFFUSION], own)
+        gains.append(fitted - scores.draws(noise, "f1")[EFFUSION, 0])
+    assert np.mean(gains) > 0.05
+
+
+def test_the_calibrated_method_is_the_product_and_the_baseline_knows_nothing(source):
+    table = scores.by_method(source, "auroc", "brier")
+    whole = scores.by_finding(source, "brier", "prevalence_brier")
+    for method, figure in {"Calibrated mean": "brier", scores.BASELINE: "prevalence_brier"}.items():
+        assert pick(table, "brier", method)["value"] == pytest.approx(pick(whole, figure)["value"])
+    assert pick(table, "auroc", scores.BASELINE)["value"] == pytest.approx(0.5)
+
+
+def test_ensemble_sizes_run_from_the_average_member_to_the_whole(source):
+    members, sizes = scores.by_member(source), scores.by_ensemble_size(source)
+    areas = members[members["figure"] == "auroc"]["value"].tolist()
+    assert sizes["members"].tolist() == [1, 2, 3]
+    assert sizes["value"].iloc[[0, -1]].tolist() == pytest.approx([np.mean(areas[:3]), areas[3]])
+
+
+def test_calls_are_counted_with_weights_and_pooled_over_findings(source):
+    table, weights = decisions.call_rates(source), source.weights[:, None]
+    present, calls = source.labels == 1, source.calls
+    cells = {
+        "missed": (calls == -1, present),
+        "false_alarms": (calls == 1, ~present),
+        "uncertain": (calls == 0, present | ~present),
+        "suspected_right": (present, calls == 1),
+        "unlikely_right": (~present, calls == -1),
+    }
+    for figure, (hits, among) in cells.items():
+        expected = (weights * (hits & among)).sum() / (weights * among).sum()
+        assert pick(table, figure)["value"] == pytest.approx(expected)
+
+
+def test_triage_is_set_beside_rules_that_flag_as_many_films(source):
+    table = decisions.triage_yield(source)
+    flagged, ill = source.scored.assessment.flagged, source.films["Pneumothorax"] == 1
+    share = np.average(flagged, weights=source.weights)
+    assert table[table["figure"] == "flagged"]["value"].tolist() == pytest.approx(
+        [share] * 4, abs=0.003
+    )
+    assert pick(table, "pneumothorax_caught", decisions.TRIAGE)["value"] == pytest.approx(
+        np.average(flagged[ill], weights=source.weights[ill])
+    )
+
+
+def test_pointing_counts_each_boxed_film_once(source):
+    table = decisions.pointing(source)
+    assert pick(table, "pointing")["value"] == pytest.approx(30 / 40)
+    assert pick(table, "centre")["value"] == 0
+    assert set(table["name"]) == {"Effusion", ALL}
+
+
+def test_a_threshold_splits_a_thousand_films():
+    source = small_source([1, 1, 0, 0, 0], [[0.9, 0.2, 0.5, 0.1, 0.1]])
+    row = operating.per_thousand(source, "Effusion", 0.5).iloc[0]
+    assert row[["found", "missed", "false_alarms", "cleared"]].tolist() == [200, 200, 200, 400]
+
+
+def test_the_drawn_curve_has_the_stated_area(source):
+    curve = operating.curve(source, "Effusion")
+    area = np.trapezoid([1, *curve["sensitivity"], 0], [0, *curve["specificity"], 1])
+    assert area == pytest.approx(scores.draws(source, "auroc")[EFFUSION, 0], abs=0.01)
+
+
+@pytest.mark.parametrize("bins", ["fine", "mass", "width"])
+def test_reliability_bins_hold_every_answer_once(source, bins):
+    table = operating.reliability(source, None, bins)
+    assert (table["of"].sum(), table["count"].sum()) == (source.labels.size, source.labels.sum())
+    assert table["said"].between(table["above"], table["up_to"]).all()
+
+
+def test_deferring_the_doubtful_films_removes_their_errors():
+    sure, unsure = [0.99, 0.01] * 40, [0.4, 0.6] * 10
+    source = small_source([1, 0] * 50, [sure + unsure], stated_thresholds=np.full(14, 0.5))
+    table = doubt.deferral(source, "Effusion")
+    left = table[table["name"] == "Total uncertainty"].set_index("deferred")["value"]
+    assert left[[0, 0.1, 0.2]].tolist() == pytest.approx([20 / 100, 10 / 90, 0])
+
+
+def test_epistemic_uncertainty_rises_where_the_members_are_noisier(source):
+    table = doubt.epistemic_by_set({"Test": source, "Noisy": source.external[0], "Same": source})
+    noisy, same = (pick(table, "ratio", name) for name in ("Noisy", "Same"))
+    assert noisy["low"] > 2
+    assert same["low"] < 1 < same["high"]
+
+
+def test_age_error_and_coverage(source):
+    estimate, stated = source.scored.assessment.ages, source.films["age"]
+    table = ages.age_figures(source)
+    inside = np.abs(stated - estimate.mean) <= stats.norm.ppf(0.975) * estimate.sigma
+    assert pick(table, "mae", ages.AGE)["value"] == pytest.approx(
+        oracle.mean_absolute_error(stated, estimate.mean, sample_weight=source.weights)
+    )
+    assert pick(table, "coverage", ages.AGE)["value"] == pytest.approx(
+        np.average(inside, weights=source.weights)
+    )
+    assert ages.coverage_by_decade(source)["of"].sum() == len(stated)
+
+
+@pytest.mark.parametrize(
+    ("table", "lacking"),
+    [
+        (scores.by_member, "`member` column"),
+        (ages.age_figures, "raw outputs"),
+        (decisions.need_calls, "no calls"),
+    ],
+)
+def test_plain_probabilities_say_what_they_lack(table, lacking):
+    with pytest.raises(MissingEvidenceError, match=lacking):
+        table(small_source([1, 0], [[0.8, 0.1]]))
+
+
+def test_thin_evidence_is_called_thin(source):
+    few = small_source([1, 0, 0], [[0.8, 0.1, 0.2]])
+    assert "only 3 patients" in few.warnings[0]
+    assert few.scarce == ("Effusion",)
+    assert not source.warnings + source.scarce

@@ -1,0 +1,114 @@
+"""The forest plot: a row a name, with a dot for each value and a whisker for its interval."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from uqcxr.evidence.figures import name_of, written
+from uqcxr.plots import marks
+from uqcxr.plots.palette import MUTED, SERIES, TEXT
+
+_LEAST_ROWS = 5
+
+
+def forest(
+    series: Mapping[str, pd.DataFrame],
+    title: str,
+    form: str,
+    *,
+    reference: tuple[float, str] | None = None,
+    colours: Sequence[str] = SERIES,
+    leads_to: Mapping[str, str] | None = None,
+    chosen: str | None = None,
+    **settings: Any,
+) -> go.Figure:
+    """Draw each series' table on the same rows, and write its values in the right margin.
+
+    A finding's dot leads to its films, narrowed by `leads_to`; a `link` column overrides that.
+    """
+    names = list(dict.fromkeys(name for rows in series.values() for name in rows["name"]))
+    colour_of = {label: colours[index % len(colours)] for index, label in enumerate(series)}
+    traces = []
+    for index, (label, rows) in enumerate(series.items()):
+        offset = (index - (len(series) - 1) / 2) * min(0.32, 0.7 / len(series), len(names) / 25)
+        places = [names.index(name) + offset for name in rows["name"]]
+        dots = _dots(rows, places, colour_of[label], label, label or title, form)
+        if "link" in rows:
+            dots["customdata"] = rows["link"].tolist()
+        elif leads_to is not None:
+            dots["customdata"] = [marks.finding_link(name, **leads_to) for name in rows["name"]]
+        traces.append(dots)
+    # A few rows stay together in the middle, and do not drift to the frame's edges.
+    spare = 0.6 + max(_LEAST_ROWS - len(names), 0) / 2
+    rows_axis = marks.name_axis(names) | {"range": [len(names) - 1 + spare, -spare]}
+    values = [_values(series, colour_of, name, form) for name in names]
+    across = {"range": _reach(series, reference)} | ({"tickformat": "~%"} if "%" in form else {})
+    layout: dict[str, Any] = {
+        "xaxis": marks.axis(title, **across | {"nticks": 7, "tickangle": 0} | settings),
+        "yaxis": rows_axis | {"showgrid": True},
+        "yaxis2": rows_axis | {"ticktext": values, "overlaying": "y", "side": "right"},
+        "shapes": marks.row_highlight(names, chosen),
+    }
+    if reference:
+        place, words = reference
+        line = marks.guide([place] * 2, rows_axis["range"], words if len(series) > 1 else "")
+        traces.append(line)
+        if words and len(series) == 1:
+            above = {"yref": "paper", "y": 1, "yanchor": "bottom", "showarrow": False}
+            layout |= {"annotations": [above | {"x": place, "text": words}]}
+            layout |= {"margin": {"l": 8, "r": 8, "t": 22, "b": 8}}
+    # Plotly draws an axis only if a trace is on it.
+    return marks.figure([*traces, marks.line([], [], MUTED, yaxis="y2")], **layout)
+
+
+def _dots(
+    rows: pd.DataFrame, places: list[float], colour: str, name: str, title: str, form: str
+) -> marks.Trace:
+    overall = rows["name"].isin(marks.OVERALL)
+    marker = {
+        "color": colour,
+        "size": np.where(overall, 13, 9).tolist(),
+        "symbol": np.where(overall, "diamond", "circle").tolist(),
+        "line": {"width": 0},
+        "opacity": 1,
+    }
+    texts = (
+        f"{name_of(row['name'])}\n{title}: {written(row, form)}{_counts(row)}"
+        for row in rows.to_dict("records")
+    )
+    dots = marks.line(rows["value"], places, colour, name, mode="markers", marker=marker)
+    return dots | {"error_x": marks.whiskers(rows, colour)} | marks.hover(texts)
+
+
+def _counts(row: Mapping[Any, Any]) -> str:
+    if math.isnan(row.get("count", math.nan)):
+        return ""
+    return f"\n{row['count']:,.0f} of {row['of']:,.0f}, before weights"
+
+
+def _values(
+    series: Mapping[str, pd.DataFrame], colour_of: Mapping[str, str], name: str, form: str
+) -> str:
+    """Write one row's values: a single series' with its interval, several in their colours."""
+    cells = []
+    for label, rows in series.items():
+        for row in rows[rows["name"] == name].to_dict("records"):
+            value, _, interval = written(row, form).partition(" ")
+            cells += (
+                [(TEXT, value), (MUTED, interval)]
+                if len(series) == 1
+                else [(colour_of[label], value)]
+            )
+    return "  ".join(f'<span style="color:{colour}">{text}</span>' for colour, text in cells)
+
+
+def _reach(series: Mapping[str, pd.DataFrame], reference: tuple[float, str] | None) -> list[float]:
+    ends = [rows[["value", "low", "high"]].to_numpy(np.float64).ravel() for rows in series.values()]
+    known = np.concatenate([*ends, reference[:1] if reference else []])
+    least, most = float(np.nanmin(known)), float(np.nanmax(known))
+    margin = 0.05 * (most - least) or 0.01
+    return [least - margin, most + margin]
