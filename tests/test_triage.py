@@ -60,6 +60,15 @@ def test_children_are_flagged_even_beyond_the_budget(val):
     assert fitted.triage.expected_rate > 0.02
 
 
+def test_at_a_childrens_hospital_a_pneumothorax_still_comes_first(val):
+    children = replace(val, films=val.films.assign(age=9.0))
+    answers = fit(children).assess_outputs(children)
+    likeliest = answers.probability[:, FINDINGS.index("Pneumothorax")].argsort()[-20:]
+    assert answers.flagged.all()
+    assert all(answers.reasons(film)[0].finding == "Pneumothorax" for film in likeliest)
+    assert answers.flags["urgent"].mean() == pytest.approx(0.2 / 3, abs=0.01)
+
+
 def test_catches_more_pneumothoraces_than_ranking_by_any_finding(fitted, unseen):
     answers = fitted.assess_outputs(unseen)
     present = unseen.labels[:, FINDINGS.index("Pneumothorax")] == 1

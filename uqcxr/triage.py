@@ -21,6 +21,7 @@ _OTHER_KINDS: tuple[FlagKind, ...] = ("age_mismatch", "unfamiliar", "child", "di
 
 _UNFAMILIAR_SHARE_OF_BUDGET = 0.05
 _DISAGREEMENT_SHARE_OF_BUDGET = 0.05
+_LEAST_URGENT_SHARE_OF_BUDGET = 1 / 3
 _LEAST_UNUSUAL_RANK = 0.9
 
 
@@ -98,11 +99,11 @@ class Flagging:
     def flags(self) -> dict[FlagKind, Mask]:
         """Which films have each kind of reason."""
         return {
-            "urgent": self.urgent.any(1),
+            "urgent": self.urgent.sum(1) > 0,
             "age_mismatch": self.signals.age_mismatch,
             "unfamiliar": self.unfamiliar,
             "child": self.signals.child,
-            "disagreement": self.disputed.any(1),
+            "disagreement": self.disputed.sum(1) > 0,
         }
 
     @cached_property
@@ -150,31 +151,31 @@ class Flagging:
 def fit_triage(signals: Signals, weights: Floats, budget: float) -> Triage:
     """Set the limits so that all reasons together flag this share of the weighted films.
 
-    Children and age mismatches are always flagged, even where they alone exceed the budget.
+    Children and age mismatches are always flagged, but never crowd out the most urgent findings.
+    Where the budget cannot hold both, it is exceeded.
     """
     shares = weights / weights.sum()
     flagged = signals.child | signals.age_mismatch
 
-    def spend(scores: Floats, most: float) -> float | None:
-        """Flag the films that score highest, for at most this share and within the budget."""
-        limit = np.fmax(
-            _limit(scores, shares, most),
+    def spend(scores: Floats, *, least: float = 0, most: float = 1) -> float | None:
+        """Flag the films that score highest with what is left, between two shares of the budget."""
+        limit = np.clip(
             _limit(scores, shares * ~flagged, budget - shares @ flagged),
+            _limit(scores, shares, budget * most),
+            _limit(scores, shares, budget * least),
         )
         flagged[scores > limit] = True
         return None if np.isnan(limit) else float(limit)
 
-    unfamiliarity = spend(signals.unfamiliarity, budget * _UNFAMILIAR_SHARE_OF_BUDGET)
+    unfamiliarity = spend(signals.unfamiliarity, most=_UNFAMILIAR_SHARE_OF_BUDGET)
     excess = spend(
-        np.fmax.reduce(signals.telling_excess, axis=1), budget * _DISAGREEMENT_SHARE_OF_BUDGET
+        np.fmax.reduce(signals.telling_excess, axis=1), most=_DISAGREEMENT_SHARE_OF_BUDGET
     )
-    line = spend(
-        np.fmax.reduce(signals.urgent_probability * list(URGENCY.values()), axis=1), budget
-    )
+    urgency = np.fmax.reduce(signals.urgent_probability * list(URGENCY.values()), axis=1)
+    line = spend(urgency, least=_LEAST_URGENT_SHARE_OF_BUDGET)
     return Triage(
         urgent_above={
-            finding: None if line is None else line / urgency
-            for finding, urgency in URGENCY.items()
+            finding: None if line is None else line / factor for finding, factor in URGENCY.items()
         },
         excess_above=excess,
         unfamiliarity_above=unfamiliarity,

@@ -3,12 +3,12 @@
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
-from uqcxr.examples import offline_example
 
 import uqcxr
 from uqcxr.bundle import Bundle
 from uqcxr.cli import app
 from uqcxr.errors import CalibrationError
+from uqcxr.examples import offline_example
 
 
 def run(*arguments):

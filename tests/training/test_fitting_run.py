@@ -1,16 +1,19 @@
 """Calibrating a bundle, with simulated outputs standing in for the members and the gate."""
 
+import errno
 import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.uncertainty.simulated import simulated_outputs
 from uqcxr.bundle import GATE, PATIENTS, Bundle, weights_file
 from uqcxr.dataset import Dataset
 from uqcxr.errors import UqcxrError
+from uqcxr.findings import FINDINGS
 from uqcxr.models.spec import MemberSpec
 from uqcxr.training import fitting_run
 from uqcxr.training.fitting_data import seen_in_training
@@ -47,6 +50,10 @@ def stand_ins(monkeypatch):
         assert GATE in bundle
         outputs = simulated_outputs(len(dataset.films), members=1)
         outputs.logits[0] = dataset.films["path"].tolist()
+        (member,) = bundle.members
+        outputs.logits[..., ~np.isin(FINDINGS, member.findings)] = np.nan
+        if not member.has_age:
+            outputs.age_means[:] = outputs.age_sigmas[:] = np.nan
         return replace(outputs, films=dataset.films.drop(columns="path").reset_index(drop=True))
 
     monkeypatch.setattr(fitting_run, "score_dataset", score)
@@ -87,9 +94,10 @@ def test_the_first_calibration_leaves_out_training_patients_and_says_so(calibrat
     sizes = {name: len(calibrated.outputs(name).films) for name in calibrated.output_names}
     assert sizes == {"val": 300, "test": 200, "other": 300}
     assert calibrated.fitted.basis.films == 300
-    assert told == [
+    assert told[0] == (
         "Left out of the data: 100 films of 50 patients who were in the bundle's training set."
-    ]
+    )
+    assert told[1].startswith("Kept in other: 50 patients who share an ID")
     assert "uncalibrated" in report(calibrated, None)
 
 
@@ -105,7 +113,7 @@ def test_a_site_gets_a_new_bundle_with_before_and_after(calibrated, calibrate, t
     assert "aggregates/readers.json" not in result.bundle
     val, test = (result.bundle.outputs(name).films for name in ("val", "test"))
     assert len(val) + len(test) == 600
-    assert "30% of the patients are held out" in told[0]
+    assert "30% of the patients are held out" in told[1]
     patient_of = site(600).films.set_index("film")["patient"]
     assert not set(patient_of[val["film"]]) & set(patient_of[test["film"]])
     assert not {*val["patient"], *test["patient"]} & set(patient_of)
@@ -116,6 +124,38 @@ def test_a_site_gets_a_new_bundle_with_before_and_after(calibrated, calibrate, t
     assert "changed by -" in lines[-1]
     assert not seen_in_training(result.bundle, site().films).any()
     assert seen_in_training(result.bundle, nih().films).sum() == 100
+
+
+def test_nihs_film_names_give_training_patients_away_under_other_ids(calibrated, calibrate):
+    data = nih()
+    data.films["patient"] = "MRN" + data.films["patient"]
+    assert seen_in_training(calibrated, data.films).sum() == 100
+    kept = calibrate(calibrated, data).bundle.outputs("val").films["patient"]
+    assert not kept.str.contains("MRN").any()
+
+
+def test_an_imported_member_is_told_what_it_cannot_show(calibrate, told, tmp_path):
+    member = MEMBER.model_copy(update={"findings": FINDINGS[:-1], "has_age": False})
+    imported = Bundle.write(tmp_path / "imported", [member], {}, {weights_file(member): b"weights"})
+    text = report(calibrate(imported, labelled(600, Mass=np.nan)).bundle, None)
+    assert "does not list the patients" in told[0]
+    assert "With one member there is no spread" in text
+    assert "no member has an age head" in text
+    assert "no member learned them: hernia." in text
+    assert "always called not excluded: mass. Their probabilities are unchecked." in text
+    assert "is never called" not in text
+
+
+def test_a_full_disk_leaves_the_bundle_as_it_was(calibrated, calibrate, monkeypatch):
+    def no_room(path, text, **_):
+        raise OSError(errno.ENOSPC, "No space left on device", str(path))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_text", no_room)
+        with pytest.raises(OSError, match="No space"):
+            calibrate(calibrated, miss_rate=0.2)
+    assert Bundle(calibrated.folder).fitted == calibrated.fitted
+    assert calibrate(calibrated, miss_rate=0.2).bundle.fitted.settings.miss_rate == 0.2
 
 
 def test_for_weights_not_known_to_be_from_nih_a_matching_id_is_enough(raw):
@@ -201,6 +241,7 @@ def test_wrong_requests_are_refused_before_any_film_is_scored(raw, calibrate, mo
         ({"data": nih(), "out": raw.folder / "manifest.json"}, "Cannot write to"),
         ({"data": replace(only_train, films=only_train.films[:100])}, "Every patient of the data"),
         ({"data": straddling}, "in two splits"),
+        ({"data": labelled(99, Mass=0.0), "prevalences": {"Mass": 0.1}}, "cannot be moved"),
         ({"data": labelled(4)}, "Too few patients"),
     ]:
         with pytest.raises(UqcxrError, match=message):

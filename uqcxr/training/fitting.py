@@ -30,9 +30,9 @@ def fit(
     settings = settings or Settings()
     digest = films_digest(val.films["film"])
     val = answered(val)
-    check_labels(val.films)
+    check_labels(val.films, settings)
     sample = sample_of(val)
-    prevalences = _prevalences_in_use(sample, settings)
+    prevalences = prevalences_in_use(sample, settings)
     logits, stated_ages = val.logits.astype(np.float64), val.films["age"].to_numpy(np.float64)
 
     calibration = fit_calibration(logits, sample, prevalences, _anchor(previous, digest))
@@ -70,7 +70,7 @@ def films_digest(names: Iterable[str]) -> str:
     return hashlib.sha256("\n".join(sorted(names)).encode()).hexdigest()[:16]
 
 
-def check_labels(films: pd.DataFrame) -> None:
+def check_labels(films: pd.DataFrame, settings: Settings) -> None:
     """Refuse films from which nothing could be fitted."""
     if (patients := films["patient"].nunique()) < LEAST_PATIENTS:
         raise CalibrationError(
@@ -83,6 +83,12 @@ def check_labels(films: pd.DataFrame) -> None:
             "Calibration needs findings marked present and findings marked absent, "
             "and the films to calibrate on do not have both."
         )
+    for finding in settings.prevalences:
+        if films[finding].nunique() < 2:
+            raise CalibrationError(
+                f"{display_name(finding)} cannot be moved to another prevalence: the films to "
+                "calibrate on do not show it both present and absent. Leave it out of the table."
+            )
 
 
 def sample_of(outputs: Outputs) -> Sample:
@@ -94,16 +100,10 @@ def answered(outputs: Outputs) -> Outputs:
     return outputs.take(~outputs.refused & (outputs.weights > 0))
 
 
-def _prevalences_in_use(sample: Sample, settings: Settings) -> Floats:
-    prevalences = sample.prevalences
-    for finding, prevalence in settings.prevalences.items():
-        if not 0 < prevalences[FINDINGS.index(finding)] < 1:
-            raise CalibrationError(
-                f"{display_name(finding)} cannot be moved to another prevalence: the films to "
-                "calibrate on do not show it both present and absent. Leave it out of the table."
-            )
-        prevalences[FINDINGS.index(finding)] = prevalence
-    return prevalences
+def prevalences_in_use(sample: Sample, settings: Settings) -> Floats:
+    """Return those that the site gave, and the sample's own for the other findings."""
+    own = zip(FINDINGS, sample.prevalences, strict=True)
+    return np.array([settings.prevalences.get(finding, seen) for finding, seen in own])
 
 
 def _anchor(previous: Fitted | None, digest: str) -> Scaling | None:

@@ -2,7 +2,6 @@
 
 import copy
 import hashlib
-from collections.abc import Callable
 from dataclasses import replace
 
 import pandas as pd
@@ -10,15 +9,15 @@ import pandas as pd
 from uqcxr.bundle import Bundle
 from uqcxr.dataset import Dataset
 from uqcxr.errors import CalibrationError
+from uqcxr.fitted import Settings
+from uqcxr.tables.notices import Tell
 from uqcxr.training.fitting import check_labels
 from uqcxr.training.splits import Splitting, assign_splits
 from uqcxr.uncertainty.stored import Mask
 
 HELD_OUT_SHARE = 0.3
 _NIH = "NIH ChestX-ray14"
-_NIH_FILM_NAME = r"(?:^|[\\/])\d{8}_\d{3}(?:\.\w+)?$"
-
-Tell = Callable[[str], None]
+_NIH_FILM_NAME = r"(?:^|[\\/])(\d{8})_\d{3}(?:\.\w+)?$"
 
 
 def seen_in_training(bundle: Bundle, films: pd.DataFrame) -> Mask:
@@ -28,8 +27,8 @@ def seen_in_training(bundle: Bundle, films: pd.DataFrame) -> Mask:
 
 def noting_source(bundle: Bundle, films: pd.DataFrame) -> Bundle:
     """Return the bundle, marked as trained on NIH if these films show that it was."""
-    names = films["film"][_of_known_patients(bundle, films, "val")]
-    if names.empty or not names.str.contains(_NIH_FILM_NAME).all():
+    known = films[_of_known_patients(bundle, films, "val")]
+    if known.empty or not (_nih_patients(known) == known["patient"]).all():
         return bundle
     noted = copy.copy(bundle)
     training = bundle.manifest.training | {"source": _NIH}
@@ -37,7 +36,7 @@ def noting_source(bundle: Bundle, films: pd.DataFrame) -> Bundle:
     return noted
 
 
-def divide(bundle: Bundle, dataset: Dataset, tell: Tell) -> Dataset:
+def divide(bundle: Bundle, dataset: Dataset, settings: Settings, tell: Tell) -> Dataset:
     """Put the films to fit on in val and those to check on in test. The rest are train."""
     films = dataset.films
     seen = films_to_leave_out(bundle, films, "the data", tell)
@@ -56,7 +55,7 @@ def divide(bundle: Bundle, dataset: Dataset, tell: Tell) -> Dataset:
                 "are held out and the rest are fitted on."
             )
         split = test.map({True: "test", False: "val"}).mask(seen, "train")
-    check_labels(films[split == "val"])
+    check_labels(films[split == "val"], settings)
     divided = assign_splits(replace(dataset, films=films.assign(split=split)), Splitting())
     if unused := (~seen & (divided.films["split"] == "train")).sum():
         tell(f"Left out: {unused:,} films that are in neither val nor test.")
@@ -76,22 +75,36 @@ def films_to_leave_out(bundle: Bundle, films: pd.DataFrame, name: str, tell: Tel
             f"Left out of {name}: {seen.sum():,} films of {films['patient'][seen].nunique():,} "
             "patients who were in the bundle's training set."
         )
+    namesakes = films["patient"][~seen & films["patient"].isin(bundle.patients.get("train", []))]
+    if len(namesakes):
+        tell(
+            f"Kept in {name}: {namesakes.nunique():,} patients who share an ID with one of NIH's "
+            "in the training set, as their films are not named as NIH's are. If these are NIH's "
+            "films, give them their own names back."
+        )
     return seen
 
 
 def without_identifiers(bundle: Bundle, films: pd.DataFrame, prefix: str) -> pd.DataFrame:
     """Number the patients that the bundle does not list already, so that it gains no one's ID."""
-    listed = _of_known_patients(bundle, films, "val", "test")
+    listed = _of_known_patients(bundle, films, "val", "test") & films["patient"].isin(
+        [*bundle.patients.get("val", []), *bundle.patients.get("test", [])]
+    )
     numbers = pd.Series(films["patient"].factorize()[0] + 1, films.index)
     return films.assign(patient=films["patient"].where(listed, f"{prefix}-" + numbers.astype(str)))
 
 
 def _of_known_patients(bundle: Bundle, films: pd.DataFrame, *splits: str) -> Mask:
-    known = films["patient"].isin([each for s in splits for each in bundle.patients.get(s, [])])
     # NIH numbers its patients from 1, as other hospitals do; its film names tell them apart.
-    if bundle.manifest.training.get("source") == _NIH:
-        known &= films["film"].str.contains(_NIH_FILM_NAME)
-    return known.to_numpy(bool)
+    from_nih = bundle.manifest.training.get("source") == _NIH
+    patients = _nih_patients(films) if from_nih else films["patient"]
+    listed = [each for split in splits for each in bundle.patients.get(split, [])]
+    return patients.isin(listed).to_numpy(bool)
+
+
+def _nih_patients(films: pd.DataFrame) -> "pd.Series[str]":
+    """Return the patient's number in each film's name, missing unless it is named as NIH's are."""
+    return films["film"].str.extract(_NIH_FILM_NAME)[0].str.lstrip("0")
 
 
 def _is_held_out(patient: str) -> bool:

@@ -7,12 +7,13 @@ from uqcxr.bundle import Bundle
 from uqcxr.evaluation import metrics
 from uqcxr.evaluation.bootstrap import Resamples, affordable_samples
 from uqcxr.evaluation.intervals import intervals
-from uqcxr.findings import FINDINGS
+from uqcxr.findings import FINDINGS, display_name
 from uqcxr.fitted import Fitted
 from uqcxr.outputs import Outputs
-from uqcxr.training.fitting import answered, sample_of
+from uqcxr.training.fitting import answered, prevalences_in_use, sample_of
 from uqcxr.uncertainty.conformal import NEGATIVE, POSITIVE, UNCERTAIN
 from uqcxr.uncertainty.decomposition import member_mean, sigmoid
+from uqcxr.uncertainty.hypuc import LEAST_AGED_PATIENTS
 from uqcxr.uncertainty.sample import raked_weights
 from uqcxr.uncertainty.stored import Floats, Mask
 
@@ -25,7 +26,7 @@ def report(bundle: Bundle, previous: Fitted | None) -> str:
         comparison = "No patient is held out, so there is no before and after. Mark some as test."
     else:
         comparison = _before_and_after(held_out, previous, bundle.fitted)
-    return "\n".join([*_describe(bundle.fitted), "", comparison])
+    return "\n".join([*_describe(bundle.fitted), *_limits(bundle), "", comparison])
 
 
 def _describe(fitted: Fitted) -> list[str]:
@@ -38,12 +39,38 @@ def _describe(fitted: Fitted) -> list[str]:
     ]
     if fitted.triage.expected_rate > settings.review_budget:
         lines.append(
-            f"Children and age mismatches alone are {fitted.triage.expected_rate:.1%} of films, "
-            "so the budget leaves no room to flag urgent findings. Raise --review-budget."
+            f"{fitted.triage.expected_rate:.1%} of films will be flagged, more than the budget: "
+            "children, age mismatches and the most urgent findings always are."
         )
-    if fitted.age is None:
-        lines.append("No age is estimated: that takes an age head and 50 patients of known age.")
-    return lines + [why for finding in FINDINGS if (why := fitted.calls.why_never(finding))]
+    return lines
+
+
+def _limits(bundle: Bundle) -> list[str]:
+    """Say what this bundle cannot show, and why."""
+    fitted, lines = bundle.fitted, []
+    if len(bundle.members) == 1:
+        lines.append("With one member there is no spread, epistemic uncertainty or disagreement.")
+    if not any(member.has_age for member in bundle.members):
+        lines.append("No age is estimated: no member has an age head.")
+    elif fitted.age is None:
+        lines.append(
+            f"No age is estimated: that takes {LEAST_AGED_PATIENTS} patients of known age."
+        )
+    learned = [f for f in FINDINGS if any(f in member.findings for member in bundle.members)]
+    if unlearned := [f for f in FINDINGS if f not in learned]:
+        lines.append(f"Not shown, as no member learned them: {_listed(unlearned)}.")
+    if unlabelled := [f for f in learned if np.isnan(fitted.basis.prevalences[FINDINGS.index(f)])]:
+        probabilities = "stay as they were" if fitted.calibration.anchor else "are unchecked"
+        lines.append(
+            f"Never labelled, so always called not excluded: {_listed(unlabelled)}. "
+            f"Their probabilities {probabilities}."
+        )
+    reasons = (fitted.calls.why_never(f) for f in learned if f not in unlabelled)
+    return lines + [reason for reason in reasons if reason]
+
+
+def _listed(findings: list[str]) -> str:
+    return ", ".join(display_name(finding).lower() for finding in findings)
 
 
 def _before_and_after(test: Outputs, previous: Fitted | None, fitted: Fitted) -> str:
@@ -51,14 +78,13 @@ def _before_and_after(test: Outputs, previous: Fitted | None, fitted: Fitted) ->
         f"On {len(test.films):,} held-out films of {test.films['patient'].nunique():,} patients"
     )
     weights = test.weights
-    if given := fitted.settings.prevalences:
+    if fitted.settings.prevalences:
         sample = sample_of(test)
-        wanted = [given.get(*pair) for pair in zip(FINDINGS, sample.prevalences, strict=True)]
-        weights = raked_weights(sample, np.array(wanted))
+        weights = raked_weights(sample, prevalences_in_use(sample, fitted.settings))
         heading += ", reweighted to your prevalences"
     columns = {"before" if previous else "uncalibrated": previous, "after": fitted}
-    table = pd.DataFrame({name: _figures(each, test, weights) for name, each in columns.items()})
-    table = table.reindex(_figures(fitted, test, weights).keys()).fillna("-")
+    figures = {name: _figures(each, test, weights) for name, each in columns.items()}
+    table = pd.DataFrame(figures, index=list(figures["after"])).fillna("-")
 
     samples = affordable_samples(len(weights), _RESAMPLED_FILMS)
     resamples = Resamples(test.films["patient"], weights, samples)

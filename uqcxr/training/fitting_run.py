@@ -17,9 +17,9 @@ from uqcxr.fitted import Fitted, Settings
 from uqcxr.outputs import Outputs
 from uqcxr.paths import DEFAULT_BUNDLE
 from uqcxr.scoring import score_dataset
+from uqcxr.tables.notices import Tell
 from uqcxr.training import fitting_data
 from uqcxr.training.fitting import films_digest, fit
-from uqcxr.training.fitting_data import Tell
 from uqcxr.training.gate_fitting import fit_gate
 
 _OWN_SPLITS = ("val", "test")
@@ -53,7 +53,7 @@ def calibrate_bundle(
     _check_names(external)
     if data is not None:
         bundle = fitting_data.noting_source(bundle, data.films)
-        data = fitting_data.divide(bundle, data, tell)
+        data = fitting_data.divide(bundle, data, settings, tell)
     elif "val" not in bundle.output_names:
         raise CalibrationError(
             f"The bundle at {bundle.folder} holds no outputs to refit on. "

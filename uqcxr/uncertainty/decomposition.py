@@ -45,13 +45,15 @@ def entropy(probability: AnyFloats) -> Floats:
     """Return the binary entropy in nats, which is exactly 0 at probabilities 0 and 1."""
     present = np.asarray(probability, np.float64)
     absent = 1 - present
-    return np.abs(
+    nats: Floats = np.abs(
         present * np.log(present + (present == 0)) + absent * np.log(absent + (absent == 0))
     )
+    return nats
 
 
 def sigmoid(logits: AnyFloats) -> Floats:
-    return 1 / (1 + np.exp(-np.maximum(logits, -700, dtype=np.float64)))
+    probability: Floats = 1 / (1 + np.exp(-np.maximum(logits, -700, dtype=np.float64)))
+    return probability
 
 
 def logit(probability: AnyFloats) -> Floats:

@@ -25,7 +25,8 @@ class Disagreement(Stored):
     def excess(self, parts: Decomposition) -> Floats:
         """Return the spread as a multiple of what is usual at that probability, (film, finding)."""
         curves = zip(logit(parts.probability).T, self.log_odds, self.usual_spreads, strict=True)
-        return _spread(parts) / np.array([np.interp(*curve) for curve in curves]).T
+        usual: Floats = np.array([np.interp(*curve) for curve in curves]).T
+        return _spread(parts) / usual
 
     def rank(self, excess: Floats) -> Floats:
         """Return the share of val films of similar probability with less disagreement."""

@@ -16,13 +16,13 @@ from uqcxr.uncertainty.trees import BoostedTrees, fit_trees
 
 LEVEL = 0.95
 ADULT_AGE = 18
+LEAST_AGED_PATIENTS = 50
 BANDS = ("under 18", "18 to 39", "40 to 64", "65 or over")
 _BAND_EDGES = (ADULT_AGE, 40, 65)
 
 _RELIABLE_SHARE = 0.9
 # Half of the 1% of correct ages that may be flagged, as so far a tail is poorly estimated.
 _MISMATCH_RATE = 0.005
-_LEAST_PATIENTS = 50
 _FILMS_A_BIN = 100
 _MOST_BINS = 30
 
@@ -133,7 +133,7 @@ def fit_age(
     mean, sigma = combine(means, sigmas)
     known = (sigma > 0) & np.isfinite(ages)
     mean, sigma, ages, sample = mean[known], sigma[known], ages[known], sample.take(known)
-    if len(set(sample.patients)) < _LEAST_PATIENTS:
+    if len(set(sample.patients)) < LEAST_AGED_PATIENTS:
         return None
     weights, errors = sample.weights, np.abs(ages - mean)
     scale = round(float(np.sqrt(np.average((errors / sigma) ** 2, weights=weights))), 6)

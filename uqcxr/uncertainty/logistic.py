@@ -18,13 +18,13 @@ def minimise(objective: Objective, prior_mean: Floats, prior_sd: Floats) -> Floa
     for _ in range(100):
         trial = best - step
         loss, gradient, hessian = objective(trial)
-        loss += precision @ (trial - prior_mean) ** 2 / 2
+        loss += float(precision @ (trial - prior_mean) ** 2 / 2)
         if loss > lowest:
             step = step / 2
             continue
         best, lowest = trial, loss
         gradient = gradient + precision * (trial - prior_mean)
-        step = np.linalg.solve(hessian + np.diag(precision), gradient)
+        step = np.linalg.solve(hessian + np.diag(precision), gradient).astype(np.float64)
         if gradient @ step < 1e-3:
             return best - step
     return best

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from uqcxr.uncertainty.decomposition import member_mean
 from uqcxr.uncertainty.stored import Floats, Mask
 
 
@@ -25,8 +26,7 @@ class Sample:
     @property
     def prevalences(self) -> Floats:
         """(finding,), NaN for one that is never labelled."""
-        with np.errstate(invalid="ignore"):
-            return (self.weights @ (self.labels == 1)) / (self.weights @ ~np.isnan(self.labels))
+        return member_mean(self.labels, self.weights)
 
     def likelihood_terms(self, scores: Floats) -> tuple[Floats, Floats]:
         """Return labels and weights, (film, finding), with weight 0 where a label or score is NaN.
@@ -58,7 +58,7 @@ def weighted_quantile(values: Floats, weights: Floats, levels: ArrayLike) -> Flo
 
 def raked_weights(sample: Sample, prevalences: Floats) -> Floats:
     """Reweight the films until they have these prevalences, (finding,), or as near as they can."""
-    weights = sample.weights / sample.weights.sum()
+    weights: Floats = sample.weights / sample.weights.sum()
     for _ in range(30):
         for labels, wanted in zip(sample.labels.T, prevalences, strict=True):
             present, absent = weights @ (labels == 1), weights @ (labels == 0)
