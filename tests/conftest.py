@@ -28,3 +28,12 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("needs real films: set UQCXR_TEST_DATA")
     return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def analyzer(shared_cache):
+    """The default bundle, loaded once."""
+    import uqcxr
+    from uqcxr.paths import DEFAULT_BUNDLE
+
+    return uqcxr.load(DEFAULT_BUNDLE)

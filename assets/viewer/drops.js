@@ -1,9 +1,7 @@
-// Passes files that are dropped anywhere on the page to Streamlit's uploader.
+// Files and folders that are dropped anywhere on the page.
 
-const UPLOADER = ".st-key-drop-zone input[type=file]";
-
-/** Marks `element` as "dropping" during a drag. Returns how to stop. */
-export function acceptDropsAnywhere(element) {
+/** Calls `take([{ name, file }])`, and marks `element` as "dropping" meanwhile. Returns how to stop. */
+export function acceptDropsAnywhere(element, take) {
   const stop = new AbortController();
   const listen = (type, handle) => {
     const forFiles = (event) => event.dataTransfer?.types.includes("Files") && handle(event);
@@ -11,40 +9,34 @@ export function acceptDropsAnywhere(element) {
   };
   listen("dragover", (event) => {
     event.preventDefault();
-    event.stopPropagation();
     element.classList.add("dropping");
   });
-  listen("dragenter", (event) => event.stopPropagation());
   listen("dragleave", (event) => event.relatedTarget || element.classList.remove("dropping"));
   listen("drop", async (event) => {
     event.preventDefault();
-    event.stopPropagation();
     element.classList.remove("dropping");
     const dropped = [...event.dataTransfer.items].filter(({ kind }) => kind === "file");
-    const files = await Promise.all(
-      dropped.map((item) => {
-        const entry = item.webkitGetAsEntry();
-        return entry?.isDirectory ? filesIn(entry) : item.getAsFile();
-      }),
-    );
-    const chosen = new DataTransfer();
-    for (const file of files.flat()) chosen.items.add(file);
-    const input = document.querySelector(UPLOADER);
-    input.files = chosen.files;
-    input.dispatchEvent(new Event("change", { bubbles: true }));
+    const files = dropped.map((item) => {
+      const entry = item.webkitGetAsEntry();
+      return entry?.isDirectory ? filesIn(entry) : named(item.getAsFile());
+    });
+    take((await Promise.all(files)).flat());
   });
   return () => stop.abort();
 }
 
+export const named = (file, name = file.name) => ({ name, file });
+
 async function filesIn(entry) {
-  if (entry.name.startsWith(".") || entry.name === "__MACOSX") return [];
-  if (entry.isFile) return [await new Promise((...settle) => entry.file(...settle))];
+  if (/^(\.|(__MACOSX|Thumbs\.db|desktop\.ini)$)/i.test(entry.name)) return [];
+  const settled = (start) => new Promise((...settle) => start(...settle));
+  if (entry.isFile) return [named(await settled(entry.file.bind(entry)), entry.fullPath.slice(1))];
   const reader = entry.createReader();
   const files = [];
   // A folder is listed a hundred entries at a time.
   for (;;) {
-    const batch = await new Promise((...settle) => reader.readEntries(...settle));
-    if (!batch.length) return files.sort((a, b) => a.name.localeCompare(b.name));
+    const batch = await settled(reader.readEntries.bind(reader));
+    if (!batch.length) return files.sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
     for (const each of batch) files.push(...(await filesIn(each)));
   }
 }

@@ -18,7 +18,7 @@ class FilmView {
   }
 
   update({ id, name, film, analysis, finding, boxes, height, listed }) {
-    this.frame.style.height = `${height}px`;
+    this.frame.style.height = height;
     this.side.hidden = !(listed && analysis);
     if (this.id !== String(id)) {
       this.id = String(id);

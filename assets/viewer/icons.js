@@ -13,6 +13,7 @@ const PATHS = {
   keys: `${RING}M6.2 6.5a1.8 1.8 0 1 1 2.6 1.6C8.3 8.4 8 8.7 8 9.2M8 11.3v.1`,
   flag: "M3.5 14.5V2M3.5 2.5h9l-2 3.3 2 3.2h-9",
   notice: `${RING}M8 7.5V11M8 5v.1`,
+  upload: "M8 10.5V2M4.8 5 8 1.8 11.2 5M2 10v3.5h12V10",
   close: "M4 4l8 8M12 4l-8 8",
   blocked: `${RING}M3.8 3.8l8.4 8.4`,
 };

@@ -1,30 +1,60 @@
-// The Analyse page's list of files.
+// The Analyse page's drop zone and list of files.
+import { preferences } from "../reading/preferences.js";
 import { button, el, fill } from "./dom.js";
 import { icon } from "./icons.js";
 
 export class Tray {
   rows = new Map();
 
-  constructor(parent, choose, ask) {
-    Object.assign(this, { choose, ask });
+  constructor(parent, { uploads, choose, act, redraw }) {
+    Object.assign(this, { uploads, choose, act });
+    const hide = ({ target }) => {
+      preferences.hideIdentities = target.checked;
+      target.blur();
+      redraw();
+    };
+    this.picker = uploads.picker();
     this.count = el("span", { role: "status" });
-    this.clear = button({ class: "button quiet", onclick: () => ask("clear") }, "Clear");
+    this.progress = el("progress", { "aria-label": "Files analysed" });
+    this.clear = button({ class: "button quiet", onclick: () => act("clear") }, "Clear");
     this.list = el("div", { class: "tray", role: "listbox", "aria-label": "Films" });
-    this.examples = button({ onclick: () => ask("examples") });
+    this.examples = button({ onclick: () => act("examples") });
+    const hiding = el("input", { type: "checkbox", checked: preferences.hideIdentities, onchange: hide });
     parent.append(
-      el("div", { class: "tray-head" }, this.count, this.clear),
+      this.picker,
+      button(
+        { class: "drop-zone", title: "Choose files (O)", onclick: () => this.browse() },
+        icon("upload"),
+        el("b", {}, "Drop films or browse"),
+        el("span", {}, "DICOM, PNG, JPEG, ZIP"),
+      ),
+      el("div", { class: "tray-head" }, this.count, this.clear, this.progress),
       this.list,
-      el("div", { class: "tray-foot" }, this.examples, el("p", {}, "Films here are not stored.")),
+      el(
+        "div",
+        { class: "tray-foot" },
+        this.examples,
+        el("label", {}, hiding, "Hide identities"),
+        el("p", {}, "Films here are not stored."),
+      ),
     );
   }
 
-  show({ entries, fetching, missing_examples: missing }, chosen) {
-    this.count.textContent = tally(entries);
+  browse() {
+    this.picker.click();
+  }
+
+  show({ entries, atWork, toFetch }, chosen) {
+    const count = (...states) => entries.filter(({ state }) => states.includes(state)).length;
+    const left = count("waiting") + this.uploads.left;
+    this.most = left && Math.max(this.most ?? 0, left);
+    Object.assign(this.progress, { hidden: !left, max: this.most || 1, value: this.most - left });
+    this.count.textContent = left ? `Analysing, ${left} to go` : tally(entries.length, count("error", "refused"));
     this.clear.hidden = !entries.length;
-    this.examples.disabled = fetching;
-    this.examples.title = missing ? `Downloads ${missing} public films from the internet` : "";
-    const offer = missing ? `Fetch ${missing} NIH examples` : "Open the examples";
-    this.examples.textContent = fetching ? "Fetching…" : offer;
+    this.examples.disabled = atWork.includes("fetching");
+    this.examples.title = toFetch ? `Downloads ${toFetch} public films of the NIH Clinical Center from the internet` : "";
+    const offer = toFetch ? `Fetch ${toFetch} NIH examples` : "Open the NIH examples";
+    this.examples.textContent = this.examples.disabled ? "Fetching…" : offer;
 
     this.rows = new Map(entries.map((entry) => [entry.id, this.#row(entry)]));
     const elements = [...this.rows.values()].map(({ element }) => element);
@@ -43,7 +73,7 @@ export class Tray {
     if (this.rows.get(id)?.content === content) return this.rows.get(id);
     const remove = (event) => {
       event.stopPropagation();
-      this.ask("remove", { id });
+      this.act("remove", { id });
     };
     const picture = thumbnail ? el("img", { src: thumbnail, alt: "" }) : state !== "waiting" && icon("blocked");
     const element = el(
@@ -58,10 +88,7 @@ export class Tray {
   }
 }
 
-function tally(entries) {
-  const count = (...states) => entries.filter(({ state }) => states.includes(state)).length;
-  const [waiting, unscored] = [count("waiting"), count("error", "refused")];
-  if (waiting) return `Analysed ${entries.length - waiting} of ${entries.length}`;
-  const files = `${entries.length} ${entries.length === 1 ? "file" : "files"}`;
-  return unscored ? `${files}, ${unscored} not read` : files;
+function tally(files, unscored) {
+  const words = `${files || "No"} ${files === 1 ? "file" : "files"}`;
+  return unscored ? `${words}, ${unscored} not scored` : words;
 }

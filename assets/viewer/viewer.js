@@ -6,11 +6,16 @@ import { Raster } from "./raster.js";
 import { Screen } from "./screen.js";
 
 const ZOOM_STEP = 1.25;
+// A key does as much as a drag of so many pixels.
+const KEY_STEP = 30;
 const KEYS = [
   ["Drag", "Window and level"],
   ["Right-drag", "Pan (or Shift and drag)"],
   ["Wheel", "Zoom at the pointer"],
   ["+ -", "Zoom in, out"],
+  ["Shift Arrows", "Pan"],
+  [", .", "Darker, lighter"],
+  ["< >", "Less, more contrast"],
   ["=", "Fit to the window"],
   ["I", "Invert"],
   ["Space", "Reset"],
@@ -90,9 +95,18 @@ export class Viewer {
     );
   }
 
-  handleKey({ key }) {
+  handleKey({ key, shiftKey }) {
     if (key === "Escape" && !this.help.matches(":popover-open")) return false;
+    const pan = (right, down) => shiftKey && (() => this.screen.pan(right * KEY_STEP, down * KEY_STEP));
     const action = {
+      arrowleft: pan(2, 0),
+      arrowright: pan(-2, 0),
+      arrowup: pan(0, 2),
+      arrowdown: pan(0, -2),
+      ",": () => this.screen.dragWindow(0, KEY_STEP),
+      ".": () => this.screen.dragWindow(0, -KEY_STEP),
+      "<": () => this.screen.dragWindow(KEY_STEP, 0),
+      ">": () => this.screen.dragWindow(-KEY_STEP, 0),
       "+": () => this.screen.zoom(ZOOM_STEP),
       "-": () => this.screen.zoom(1 / ZOOM_STEP),
       "=": () => this.screen.fit(),
@@ -105,7 +119,7 @@ export class Viewer {
       "?": () => this.help.togglePopover(),
       escape: () => this.help.hidePopover(),
     }[key.toLowerCase()];
-    action?.();
+    if (action) action();
     return Boolean(action);
   }
 
@@ -172,10 +186,12 @@ export class Viewer {
     this.element.classList.toggle("painted", Boolean(state));
     if (!state) return fill(this.corners[2]);
     const { film } = this.screen;
-    const share = (value) => `${Number((value * 100).toPrecision(3))}%`;
+    // In shares of the film's own window, which is then 100% wide and has its level at 50%.
+    const [black, white] = film.window;
+    const share = (value) => `${Number(((value * 100) / (white - black)).toPrecision(3))}%`;
     fill(
       this.corners[2],
-      el("div", {}, `W ${share(state.width)}  L ${share(state.level)}`),
+      el("div", {}, `W ${share(state.width)}  L ${share(state.level - black)}`),
       el("div", {}, `Zoom ${Math.round(state.scale * 100)}%`),
       el("div", {}, `${film.width} × ${film.height}`),
     );

@@ -3,7 +3,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.browser.driving import PATIENCE_SECONDS, Server, launch_chromium
+from tests.browser.driving import Server, launch_chromium, open_analyse
 
 expect.set_options(timeout=60_000)
 
@@ -19,14 +19,10 @@ def chromium():
 @pytest.fixture(scope="session")
 def server(tmp_path_factory, shared_cache, chromium):
     """One server for the tests that can share it, with its model loaded."""
-    started = Server(tmp_path_factory.mktemp("server")).wait()
-    try:
+    with Server(tmp_path_factory.mktemp("server")).wait() as started:
         with chromium.new_page() as first:
-            first.goto(started.url)
-            first.locator(".finding").first.wait_for(timeout=PATIENCE_SECONDS * 1000)
+            open_analyse(first, started)
         yield started
-    finally:
-        started.kill()
 
 
 @pytest.fixture

@@ -8,8 +8,12 @@ import sys
 import time
 from pathlib import Path
 
+from uqcxr.results import CALL_WORDS
+from uqcxr.ui.wording import percent
+
 SERVE = (sys.executable, "-m", "uqcxr", "serve", "--port={port}")
 ROOT = Path(__file__).resolve().parents[2]
+STREAMLIT = (sys.executable, "-m", "streamlit", "run", str(ROOT / "app.py"), "--server.port={port}")
 # The first start compiles every member.
 PATIENCE_SECONDS = 240
 
@@ -51,9 +55,9 @@ class Server:
     def log(self):
         return self._log.read_text()
 
-    def wait(self):
+    def wait(self, greeting="uqcxr is at"):
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while "uqcxr is at" not in self.log:
+        while greeting not in self.log:
             if self.process.poll() is not None or time.monotonic() > deadline:
                 self.kill()
                 raise RuntimeError(f"The server did not start:\n{self.log}")
@@ -64,3 +68,54 @@ class Server:
         """End it as `kill -9` does."""
         self.process.kill()
         self.process.wait()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+
+def open_analyse(page, server):
+    page.goto(server.url)
+    wait_for_film(page, "Example film")
+    return page
+
+
+def upload(page, *files):
+    """Choose files, each a name and its bytes, on the Analyse page."""
+    page.locator("input[type=file]").set_input_files(
+        [{"name": name, "mimeType": "", "buffer": data} for name, data in files]
+    )
+
+
+def wait_for_film(page, name):
+    """Wait until the Analyse page has painted this film, which comes with its result."""
+    page.wait_for_function(
+        """name => {
+          const hosts = document.querySelectorAll(".st-key-station *");
+          const root = [...hosts].find((host) => host.shadowRoot)?.shadowRoot;
+          const heading = root?.querySelector(".heading:has(button) h2");
+          return heading?.textContent === name && root.querySelector(".viewer.painted");
+        }""",
+        arg=name,
+        timeout=PATIENCE_SECONDS * 1000,
+    )
+
+
+def shown_findings(page):
+    """Return each finding's call and percentage, in the order shown."""
+    rows = page.locator("[data-finding]").evaluate_all(
+        """rows => rows.map((row) => [
+          row.dataset.finding,
+          [...row.querySelectorAll(".finding-call, .finding-percent")].map((it) => it.textContent),
+        ])"""
+    )
+    return dict(rows)
+
+
+def expected_findings(analysis):
+    return {
+        name: [CALL_WORDS[result.call], percent(result.probability)]
+        for name, result in analysis.findings.items()
+    }

@@ -1,13 +1,10 @@
 import socket
-import sys
 import tomllib
 
 import pytest
 
-from tests.browser.driving import ROOT, Server
+from tests.browser.driving import ROOT, STREAMLIT, Server
 from uqcxr.plots import palette
-
-STREAMLIT = (sys.executable, "-m", "streamlit", "run", str(ROOT / "app.py"), "--server.port={port}")
 
 
 def refusal(folder, *args, **options):

@@ -15,18 +15,20 @@ _SHARED_STYLES = ("viewer/base.css", "viewer/viewer.css", "viewer/findings.css")
 # Streamlit runs a component's code from a blob, where a relative import would not resolve.
 _LOADER = """
 const loading = import(new URL("{url}", document.baseURI));
-export default async (component) => (await loading).default(component);
+export default async (given) => (await loading).default({{ ...given, data: given.data[0] }});
 """
 
 
 def component(module: str, *styles: str) -> Callable[..., Any]:
     """Return what mounts a module's default export. Paths are relative to assets/."""
     sheets = [(ASSETS / name).read_text(encoding="utf-8") for name in (*_SHARED_STYLES, *styles)]
-    return st.components.v2.component(
+    mount = st.components.v2.component(
         module.removesuffix(".js").replace("/", "_"),
         js=_LOADER.format(url=f"{SCRIPTS}/{module}"),
         css="\n".join(sheets),
     )
+    # Streamlit imports pandas and Arrow to look for tables in a dict, but passes a tuple as it is.
+    return lambda *, data=None, **options: mount(data=(data,), **options)
 
 
 def colour_variables() -> str:

@@ -29,10 +29,13 @@ def film_view(
     key: str,
     finding: str | None = None,
     boxes: Sequence[Box] = (),
-    height: int = 560,
+    height: int | str = 560,
     findings: bool = True,
 ) -> None:
-    """Show a film with its heatmaps and boxes, and with `findings` the list beside it."""
+    """Show a film with its heatmaps and boxes, and with `findings` the list beside it.
+
+    `height` is in pixels, or any CSS length.
+    """
     answer = analysis_payload(analysis, shell.bundle()) if analysis and analysis.findings else None
     data = {
         "id": [film.sha256, analysis and analysis.bundle, finding],
@@ -41,7 +44,7 @@ def film_view(
         "analysis": answer,
         "finding": finding,
         "boxes": [[box.label, *map(float, box[1:])] for box in boxes],
-        "height": height,
+        "height": height if isinstance(height, str) else f"{height}px",
         "listed": findings,
     }
     _view(key=key, data=data)

@@ -17,19 +17,26 @@ from uqcxr.ui import wording
 
 Payload = dict[str, Any]
 
-_THUMBNAIL_SIDE = 128
+_THUMBNAIL_SIDE = 96
 
 
 def film_payload(film: Film) -> Payload:
-    """Return every pixel, in 8 bits if that loses nothing and otherwise in 16."""
-    levels = (film.pixels * np.float32(65535) + np.float32(0.5)).astype("<u2", order="C")
+    """Return every pixel, in 8 bits if that loses nothing and otherwise in 16.
+
+    Shades past black and white are kept, and `window` says where those two lie in the range.
+    """
+    pixels = film.pixels
+    darkest, lightest = min(float(pixels.min()), 0), max(float(pixels.max()), 1)
+    span = lightest - darkest
+    gain = 65535 / span
+    levels = cv2.addWeighted(pixels, gain, pixels, 0, -darkest * gain, dtype=cv2.CV_16U)
     low_bytes, high_bytes = levels.view(np.uint8)[:, ::2], levels.view(np.uint8)[:, 1::2]
     shallow = np.array_equal(low_bytes, high_bytes)
     return {
         "width": levels.shape[1],
         "height": levels.shape[0],
         "bits": 8 if shallow else 16,
-        "window": (0.0, 1.0),
+        "window": (-darkest / span, (1 - darkest) / span),
         "pixels": _base64(high_bytes if shallow else levels),
     }
 
@@ -56,7 +63,9 @@ def analysis_payload(analysis: Analysis, bundle: Bundle | None = None) -> Payloa
             {"text": wording.sentence_case(flag.text), "kind": flag.kind, "finding": flag.finding}
             for flag in analysis.reasons
         ],
+        "priority": analysis.priority,
         "age": wording.age(analysis),
+        "targets": wording.targets(bundle.fitted.settings) if bundle else None,
         "limits": wording.limits(analysis),
         "findings": [_finding(name, learned[name], analysis.heatmaps, bundle) for name in ranked],
         "unlearned": [display_name(name) for name in analysis.findings if name not in learned],

@@ -1,8 +1,10 @@
-"""What app.py adds to Streamlit's server: the guard, the components' scripts and the start."""
+"""What app.py adds to Streamlit's server: the guard, its own routes and the start."""
 
+import gc
 import os
 import sys
 import threading
+import time
 import webbrowser
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -14,10 +16,14 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 
 from uqcxr.errors import ServerError, UqcxrError
+from uqcxr.imaging import decoding
 from uqcxr.paths import ASSETS
-from uqcxr.ui import access, shell
+from uqcxr.ui import access, shell, uploads
+from uqcxr.ui.analyse.entries import example_entry
 from uqcxr.ui.components import SCRIPTS
 from uqcxr.ui.guard import Guard
+
+_HOME_PAGE_SECONDS = 3
 
 
 def middleware() -> list[Middleware]:
@@ -30,7 +36,7 @@ def middleware() -> list[Middleware]:
 
 
 def routes() -> list[Route]:
-    """Serve the components' modules, and nothing else in assets/."""
+    """Take uploads, and serve the components' modules but no other asset."""
     scripts = {path.relative_to(ASSETS).as_posix(): path for path in ASSETS.glob("*/*.js")}
 
     async def script(request: Request) -> Response:
@@ -39,22 +45,34 @@ def routes() -> list[Route]:
         headers = {"Cache-Control": "no-cache"}
         return FileResponse(path, media_type="text/javascript", headers=headers)
 
-    return [Route(f"{_base()}/{SCRIPTS}/{{name:path}}", script)]
+    return [
+        Route(f"{_base()}/{SCRIPTS}/{{name:path}}", script),
+        Route(f"{_base()}/{uploads.ADDRESS}", uploads.receive, methods=["POST"]),
+    ]
 
 
 @asynccontextmanager
 async def lifespan(_: object) -> AsyncIterator[None]:
     """Say where the app is, and load the model while the browser loads the page."""
     print(f"uqcxr is at {_url()} (Ctrl-C stops it)", file=sys.stderr, flush=True)  # noqa: T201
-    threading.Thread(target=_load_model, daemon=True).start()
+    threading.Thread(target=_prepare, daemon=True).start()
     if os.environ.get("UQCXR_OPEN_BROWSER"):
         threading.Thread(target=webbrowser.open, args=[_url()], daemon=True).start()
     yield
 
 
-def _load_model() -> None:
+def _prepare() -> None:
+    """Make ready what the home page needs and, once that is on screen, what the others do."""
+    decoding.warm_up()
     try:
-        shell.load_analyzer()
+        example_entry(shell.load_analyzer())
+        # Streamlit collects garbage after every run, and would go through all of this each time.
+        gc.freeze()
+        time.sleep(_HOME_PAGE_SECONDS)
+        from uqcxr.ui.evidence import sources
+
+        sources.warm_up()
+        gc.freeze()
     except UqcxrError as error:
         print(f"uqcxr: {error}", file=sys.stderr)  # noqa: T201
 

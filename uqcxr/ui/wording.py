@@ -2,6 +2,7 @@
 
 import math
 
+from uqcxr.fitted import Settings
 from uqcxr.results import Analysis, FindingResult
 
 _UNUSUAL_RANK = 0.9
@@ -28,6 +29,13 @@ def track_record(result: FindingResult) -> str:
         return f"Of validation films with this call, {_in_100(result.present_share)} had it."
     right = result.present_share if result.call == "positive" else 1 - result.present_share
     return f"On validation films, this call was right for {_in_100(right)}."
+
+
+def targets(settings: Settings) -> str:
+    return (
+        f"Target rates: {settings.miss_rate * 100:g}% of true findings are called unlikely, and "
+        f"{settings.false_alarm_rate * 100:g}% of absent ones suspected."
+    )
 
 
 def spread(result: FindingResult) -> str | None:

@@ -1,20 +1,28 @@
 """One browser's files, and the work on them, which goes on while it shows another page."""
 
 import logging
+import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import replace
 from functools import partial
 from itertools import islice
+from typing import Literal
 
 from uqcxr import examples
 from uqcxr.analysis import Analyzer
 from uqcxr.errors import FilmError, UqcxrError
+from uqcxr.imaging.archives import told_apart
 from uqcxr.imaging.inputs import Input
-from uqcxr.results import Analysis
-from uqcxr.ui.analyse.entries import RELEASED, Entry
+from uqcxr.ui.analyse.entries import RELEASED, Entry, example_entry
 from uqcxr.ui.payloads import consensus_payload
+from uqcxr.ui.uploads import Inbox
 
 MOST_FILES = 500
+
+# Each has a thread of its own, so that a slow download never holds up a film.
+_Lane = Literal["analysing", "fetching", "explaining", "storing"]
 
 _log = logging.getLogger(__name__)
 
@@ -24,69 +32,77 @@ class Desk:
 
     def __init__(self, analyzer: Analyzer) -> None:
         self.analyzer = analyzer
-        self.entries: list[Entry] = []
-        """The latest arrivals first."""
-        self.newest: str | None = None
-        """The id of the first file of the latest arrival, to which the page turns."""
-        self.wanted: Entry | None = None
-        """The one whose film the browser lacks."""
+        self.inbox = Inbox(self._take_upload)
+        self.entries = [example_entry(analyzer)]
         self.message: str | None = None
-        self.fetching = False
-        self._worker = ThreadPoolExecutor(1)
-        self._jobs: list[Future[None]] = []
+        self._lanes: dict[_Lane, ThreadPoolExecutor] = defaultdict(partial(ThreadPoolExecutor, 1))
+        self._last_jobs: dict[_Lane, Future[None]] = {}
         self._wanted_plus: tuple[Entry, str] | None = None
+        self._lock = threading.RLock()
 
-    @property
-    def busy(self) -> bool:
-        return not all(job.done() for job in self._jobs)
+    def at_work(self) -> list[_Lane]:
+        with self._lock:
+            return [lane for lane, job in self._last_jobs.items() if not job.done()]
 
-    def add(self, inputs: Iterable[Input]) -> None:
-        room = MOST_FILES - len(self.entries)
-        added = [Entry(each, self.analyzer) for each in islice(inputs, room + 1)]
-        self.message = None if added else "There was no film among those files."
-        if len(added) > room:
-            self.message = (
-                f"This page holds {MOST_FILES} files, so {added.pop().name} and any after it were "
-                "left out. Clear the list, or add them to the worklist, which has no limit."
-            )
-        if added:
-            self.entries = added + self.entries
-            self.newest, self.wanted = added[0].id, added[0]
-        for entry in added:
-            self._start(partial(self._analyse, entry))
+    def catch_up(self) -> None:
+        """Wait until every file so far has been analysed."""
+        wait(filter(None, [self._last_jobs.get("analysing")]))
 
-    def add_examples(self, chosen: Iterable[examples.Example]) -> None:
-        """Add those that are not here yet."""
-        here = {entry.name for entry in self.entries}
-        new = [each for each in chosen if each.name not in here]
-        if new:
-            self.add(Input.from_bytes(each.name, each.path.read_bytes()) for each in new)
+    def add(self, inputs: Iterable[Input]) -> list[Entry]:
+        """Add as many as there is room for, and start on them."""
+        files = list(islice(inputs, MOST_FILES + 1))
+        with self._lock:
+            here = [entry.name for entry in self.entries]
+            names = list(told_apart([*here, *(file.name for file in files)]))[len(here) :]
+            room = MOST_FILES - len(here)
+            if len(files) > room:
+                self.message = (
+                    f"This page holds {MOST_FILES} files, so the rest were left out. Clear the "
+                    "list, or add them on the Worklist page, which has no limit."
+                )
+            added = [
+                Entry(replace(file, name=name), self.analyzer)
+                for file, name in zip(files[:room], names, strict=False)
+            ]
+            self.entries = self.entries + added
+            for entry in added:
+                self._analyse(entry)
+        return added
 
-    def fetch_examples(self) -> None:
-        def fetch() -> None:
+    def open_examples(self) -> None:
+        """Fetch those that are missing, and add those that are not here yet."""
+
+        def work() -> None:
             try:
                 if examples.missing_examples():
                     examples.fetch_examples()
-                self.add_examples(examples.available_examples())
             finally:
-                self.fetching = False
+                here = {entry.name for entry in self.entries}
+                self.add(
+                    replace(Input.from_path(example.path), name=example.name)
+                    for example in examples.available_examples()
+                    if example.name not in here
+                )
 
-        self.message, self.fetching = None, True
-        self._start(fetch)
+        self.message = None
+        self._start("fetching", work)
 
-    def find(self, entry_id: object) -> Entry | None:
+    def find(self, entry_id: str | None) -> Entry | None:
         return next((entry for entry in self.entries if entry.id == entry_id), None)
 
     def remove(self, entry: Entry) -> None:
-        self.entries = [each for each in self.entries if each is not entry]
+        with self._lock:
+            self.entries = [each for each in self.entries if each is not entry]
 
     def clear(self) -> None:
-        self.entries, self.wanted, self.message, self._wanted_plus = [], None, None, None
+        with self._lock:
+            self.entries, self.message, self._wanted_plus = [], None, None
 
     def force(self, entry: Entry) -> None:
         """Score a film that the gate refused."""
-        entry.forced, entry.analysis, self.wanted = True, None, entry
-        self._start(partial(self._analyse, entry))
+        entry.ready.clear()
+        entry.analysis, entry.forced = None, True
+        self._analyse(entry)
 
     def work_out_plus(self, entry: Entry, finding: str) -> None:
         """Start a Grad-CAM++. It takes seconds, so any that still waits its turn is dropped."""
@@ -103,34 +119,37 @@ class Desk:
                 entry.plus = entry.plus | {finding: outcome}
 
         self._wanted_plus = entry, finding
-        self._start(work)
+        self._start("explaining", work)
 
     def send_to_worklist(self, entry: Entry) -> None:
-        from uqcxr.review.ingest import send_to_worklist
-        from uqcxr.review.store import open_store
+        def work() -> None:
+            from uqcxr.review.ingest import send_to_worklist
+            from uqcxr.review.store import open_store
 
-        data, analysis = entry.data, entry.opened()
-        if data is None or analysis is None:
-            raise FilmError(RELEASED)
-        if entry.forced:  # The worklist must have the refusal, and no score that was forced.
-            analysis = self.analyzer.analyze(data, name=entry.name)
-        entry.case_id = send_to_worklist(open_store(), analysis, data, self.analyzer.bundle).case_id
+            data, analysis = entry.data, entry.opened()
+            if data is None or analysis is None:
+                raise FilmError(RELEASED)
+            if entry.forced:  # The worklist must have the refusal, and no score that was forced.
+                analysis = self.analyzer.analyze(data, name=entry.name)
+            admission = send_to_worklist(open_store(), analysis, data, self.analyzer.bundle)
+            entry.case_id = admission.case_id
 
-    def hand_over(self, patience: float) -> tuple[Entry, Analysis] | None:
-        """Return the wanted film, once only, waiting for so many seconds if its turn has come."""
-        entry = self.wanted
-        if entry and entry.analysis is None:
-            wait([job for job in self._jobs if not job.done()][:1], patience)
-        if entry is None or (analysis := entry.opened()) is None:
-            return None
-        self.wanted = None
-        return entry, analysis
+        self._start("storing", work)
+
+    def _take_upload(self, files: Iterable[Input]) -> dict[str, object]:
+        # Uploads outrun analysis, and files that wait are outside the limit on memory.
+        self.catch_up()
+        added = self.add(files)
+        return {"first": added[0].id if added else None, "full": len(self.entries) >= MOST_FILES}
 
     def _analyse(self, entry: Entry) -> None:
-        if entry in self.entries:
-            entry.analyse()
+        def work() -> None:
+            if entry in self.entries:
+                entry.analyse()
 
-    def _start(self, work: Callable[[], None]) -> None:
+        self._start("analysing", work)
+
+    def _start(self, lane: _Lane, work: Callable[[], None]) -> None:
         def reporting() -> None:
             try:
                 work()
@@ -140,5 +159,5 @@ class Desk:
                 _log.exception("Work for the Analyse page failed.")
                 self.message = "Something went wrong. The server's log has the details."
 
-        job = self._worker.submit(reporting)
-        self._jobs = [*(each for each in self._jobs if not each.done()), job]
+        with self._lock:
+            self._last_jobs[lane] = self._lanes[lane].submit(reporting)

@@ -3,11 +3,14 @@
 import secrets
 import threading
 import time
+from copy import copy
 from dataclasses import replace
+from functools import cache
 from weakref import WeakSet
 
 from uqcxr.analysis import Analyzer
 from uqcxr.errors import FilmError
+from uqcxr.examples import offline_example
 from uqcxr.imaging.film import Film, FilmDetails
 from uqcxr.imaging.inputs import Input
 from uqcxr.imaging.limits import MEGABYTE
@@ -17,21 +20,25 @@ from uqcxr.ui.payloads import thumbnail
 # Past these, what was used longest ago is released. Pixels can be decoded again from the file.
 PIXELS_BUDGET = 150 * MEGABYTE
 FILES_BUDGET = 600 * MEGABYTE
-RELEASED = "The server let this file go to save memory. Drop it here again."
+RELEASED = "The server let this file go to save memory. Drop it here again to see it."
 
 _everyones: WeakSet["Entry"] = WeakSet()
 _lock = threading.Lock()
+_preparing = threading.Lock()
 
 
 class Entry:
     """Its result stays as long as it does. Its file and pixels may be released."""
 
-    def __init__(self, source: Input, analyzer: Analyzer) -> None:
+    def __init__(self, source: Input, analyzer: Analyzer, *, is_example: bool = False) -> None:
         self.id = secrets.token_hex(6)
         self.name = source.name
+        self.is_example = is_example
+        """The built-in one. All browsers share its file and pixels, which are never released."""
         self.forced = False
         self.analysis: Analysis | None = None
         """Without its film; None until it has been analysed."""
+        self.ready = threading.Event()
         self.details = FilmDetails()
         self.thumbnail: str | None = None
         self.case_id: int | None = None
@@ -47,10 +54,9 @@ class Entry:
         """Read the file, keep the result, and return it with its film."""
         source, self._source = self._source, None
         try:
-            data = source.read() if source else self.data
+            self.data = data = source.read() if source else self.data
             if data is None:
                 raise FilmError(RELEASED)
-            self.data = data
             analysis = self._analyzer.analyze(data, name=self.name, force=self.forced)
         except Exception as error:  # One file must not leave the others waiting for ever.
             known = isinstance(error, FilmError)
@@ -62,17 +68,20 @@ class Entry:
         self._film = film
         self.analysis = _with_film(analysis, None)
         self._use()
+        self.ready.set()
         return analysis
 
     def opened(self) -> Analysis | None:
         """Return the result with its film, which is decoded again if need be and if it can be."""
         analysis, film = self.analysis, self._film
+        self._use()
         if analysis and film is None and self.thumbnail and self.data is not None:
             return self.analyse()
-        self._use()
         return analysis and _with_film(analysis, film)
 
     def _use(self) -> None:
+        if self.is_example:
+            return
         with _lock:
             self._used = time.monotonic()
             _everyones.add(self)
@@ -84,6 +93,21 @@ class Entry:
                     entry._film = None
                 if entry is not self and files > FILES_BUDGET:
                     entry.data = None
+
+
+def example_entry(analyzer: Analyzer) -> Entry:
+    """Return a browser's own entry for the built-in example, which is analysed once for all."""
+    with _preparing:
+        return copy(_example(analyzer))
+
+
+@cache
+def _example(analyzer: Analyzer) -> Entry:
+    example = offline_example()
+    source = replace(Input.from_path(example.path), name=example.name)
+    entry = Entry(source, analyzer, is_example=True)
+    entry.analyse()
+    return entry
 
 
 def _with_film(analysis: Analysis, film: Film | None) -> Analysis:

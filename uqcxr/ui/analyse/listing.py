@@ -16,6 +16,7 @@ def row(entry: Entry) -> Payload:
         "id": entry.id,
         "version": _version(entry),
         "name": entry.name,
+        "example": entry.is_example,
         "thumbnail": entry.thumbnail,
         "state": state,
         "summary": summary,
@@ -26,12 +27,15 @@ def row(entry: Entry) -> Payload:
     }
 
 
-def view(entry: Entry, analysis: Analysis, bundle: Bundle) -> Payload:
+def view(entry: Entry, bundle: Bundle) -> Payload | None:
     """Return what is too large to send with every look at the list."""
+    version = _version(entry)
+    if (analysis := entry.opened()) is None:
+        return None
     return {
-        "version": _version(entry),
+        "version": version,
         "film": film_payload(analysis.film) if analysis.film else None,
-        "no_film": RELEASED if entry.thumbnail else "There is no picture to show.",
+        "noFilm": RELEASED if entry.thumbnail else "There is no picture to show.",
         "analysis": analysis_payload(analysis, bundle),
     }
 

@@ -1,0 +1,79 @@
+"""The `page` fixture fails any test in which a request goes to another host."""
+
+import threading
+from functools import partial
+from http.client import HTTPConnection
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import psutil
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.driving import STREAMLIT, free_port, open_analyse, wait_for_film
+from uqcxr.ui.router import PAGES
+
+pytestmark = pytest.mark.browser
+
+
+def status(server, method="GET", path="/", **headers):
+    connection = HTTPConnection("127.0.0.1", server.port)
+    connection.request(method, path, headers=headers)
+    with connection.getresponse() as response:
+        return response.status
+
+
+def assert_on_loopback_only(server):
+    sockets = psutil.Process(server.process.pid).net_connections()
+    assert {end.ip for each in sockets for end in (each.laddr, each.raddr) if end} == {"127.0.0.1"}
+
+
+def test_a_foreign_host_header_is_refused(server):
+    assert status(server) == 200
+    assert status(server, Host=f"localhost:{server.port}") == 200
+    for path in ("/", "/worklist", "/_stcore/health", "/scripts/viewer/dom.js"):
+        assert status(server, path=path, Host="other.example") == 400
+
+
+def test_only_scripts_are_served_from_the_assets(server):
+    assert status(server, path="/scripts/viewer/dom.js") == 200
+    assert status(server, path="/scripts/bundle/manifest.json") == 404
+
+
+def test_no_page_asks_anything_of_another_host(page, server):
+    open_analyse(page, server)
+    for title in list(PAGES.values())[1:]:
+        page.get_by_test_id("stHeader").get_by_role("link", name=title).click()
+        expect(page).to_have_title(f"{title} · uqcxr")
+        expect(page.get_by_test_id("stApp")).to_have_attribute(
+            "data-test-script-state", "notRunning"
+        )
+        page.wait_for_load_state("networkidle")
+        expect(page.get_by_test_id("stException")).to_have_count(0)
+    assert_on_loopback_only(server)
+
+
+def test_under_streamlit_run_nothing_is_fetched_or_stored_unasked(page, serve, real_data):
+    port = free_port()
+    server = serve(command=STREAMLIT, env={"UQCXR_EXAMPLES_MIRROR": f"http://127.0.0.1:{port}"})
+    open_analyse(page, server)
+    assert_on_loopback_only(server)
+    assert status(server, Host="other.example") == 400
+    assert not list(server.home.rglob("*"))
+
+    page.get_by_role("button", name="Fetch 12 NIH examples").click()
+    expect(page.locator(".message")).to_contain_text("seems to be offline")
+    page.get_by_label("Dismiss").click()
+    expect(page.locator(".message")).to_be_hidden()
+    handler = partial(SimpleHTTPRequestHandler, directory=real_data / "originals")
+    with ThreadingHTTPServer(("127.0.0.1", port), handler) as mirror:
+        threading.Thread(target=mirror.serve_forever, daemon=True).start()
+        page.get_by_role("button", name="Fetch 12 NIH examples").click()
+        expect(page.get_by_role("status")).to_have_text("13 files")
+        mirror.shutdown()
+    assert [folder.name for folder in server.home.iterdir()] == ["examples"]
+
+    page.keyboard.press("ArrowRight")
+    wait_for_film(page, "00000075_000.png")
+    page.get_by_role("button", name="Send to worklist").click()
+    page.get_by_role("button", name="Open case 1").click()
+    expect(page).to_have_url(f"{server.url}/reading?case=1")

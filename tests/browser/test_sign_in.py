@@ -1,0 +1,78 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.driving import Server, free_port, upload, wait_for_film
+from tests.browser.provider import Provider
+from uqcxr.examples import offline_example
+from uqcxr.ui.router import PAGES
+
+pytestmark = pytest.mark.browser
+
+
+@pytest.fixture(scope="module")
+def guarded(tmp_path_factory, shared_cache):
+    """A list of who may enter turns sign-in on, on loopback as it does beyond."""
+    folder, port = tmp_path_factory.mktemp("guarded"), free_port()
+    with Provider() as provider:
+        (folder / ".streamlit").mkdir()
+        settings = provider.secrets_toml(f"http://127.0.0.1:{port}", ["reader@hospital.example"])
+        (folder / ".streamlit" / "secrets.toml").write_text(settings)
+        with Server(folder, port=port).wait() as server:
+            yield server
+        provider.shutdown()
+
+
+def sign_in(page, email):
+    page.get_by_role("button", name="Sign in").click()
+    page.locator("input[name=email]").fill(email)
+    page.keyboard.press("Enter")
+
+
+def received_by(page):
+    """Collect all that the server sends over the page's sessions."""
+    frames = []
+    page.on("websocket", lambda ws: ws.on("framereceived", lambda frame: frames.append(frame)))
+    return frames
+
+
+def assert_shut_out(page, frames, heading="Sign in to uqcxr"):
+    expect(page.get_by_role("heading", name=heading)).to_be_visible()
+    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+    expect(page.get_by_test_id("stMain").get_by_role("button")).to_have_count(1)
+    # Every film, case and download reaches the browser as a component's data.
+    assert frames
+    assert not any(b"scripts/" in frame for frame in frames)
+
+
+def test_no_deep_link_opens_signed_out_even_on_a_fresh_server(page, guarded):
+    frames = received_by(page)
+    for path in ["reading?case=1", *(name for name in PAGES if name not in ("analyse", "reading"))]:
+        page.goto(f"{guarded.url}/{path}")
+        assert_shut_out(page, frames)
+    assert page.request.post(f"{guarded.url}/uploads", data=b"film").status == 403
+    assert page.request.put(f"{guarded.url}/_stcore/upload_file/a/b").status == 403
+    assert page.request.get(f"{guarded.url}/media/film.png").status == 404
+
+
+def test_someone_who_is_not_listed_stays_out(page, guarded):
+    frames = received_by(page)
+    page.goto(guarded.url)
+    sign_in(page, "other@hospital.example")
+    assert_shut_out(page, frames, "You may not enter")
+
+
+def test_a_listed_reader_works_until_they_sign_out(page, guarded):
+    frames = received_by(page)
+    page.goto(guarded.url)
+    assert_shut_out(page, frames)
+    sign_in(page, "reader@hospital.example")
+    wait_for_film(page, "Example film")
+    assert any(b"scripts/" in frame for frame in frames)
+    upload(page, ("mine.dcm", offline_example().path.read_bytes()))
+    wait_for_film(page, "mine.dcm")
+
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_role("heading", name="Sign in to uqcxr")).to_be_visible()
+    frames.clear()
+    page.reload()
+    assert_shut_out(page, frames)
