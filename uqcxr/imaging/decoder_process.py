@@ -7,7 +7,9 @@ from contextlib import suppress
 
 from uqcxr.errors import FilmError
 from uqcxr.imaging import messages
+from uqcxr.imaging.dicom import decode_dicom
 from uqcxr.imaging.limits import MAX_DECODING_BYTES
+from uqcxr.imaging.pictures import decode_picture
 from uqcxr.imaging.raster import Raster
 from uqcxr.imaging.signatures import kind_of
 
@@ -30,18 +32,12 @@ def _decode(data: bytes, seconds: float) -> Raster | FilmError:
     faulthandler.dump_traceback_later(seconds, exit=True)
     try:
         if kind == "DICOM":
-            from uqcxr.imaging.dicom import decode_dicom
-
             return decode_dicom(data)
-        from uqcxr.imaging.pictures import decode_picture
-
         return decode_picture(data, str(kind))
     except FilmError as error:
         return error
     except MemoryError:
         return FilmError(f"The {kind} file takes too much memory to decode.")
-    except ImportError as error:
-        return FilmError(f"{kind} cannot be read here: {error}. Install uqcxr again.")
     except Exception as error:
         return FilmError(f"The {kind} file is damaged ({type(error).__name__}). Export it again.")
     finally:

@@ -1,6 +1,7 @@
 """From a file's bytes to a film, or to the reason why it is none."""
 
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from uqcxr.errors import FilmError
@@ -24,8 +25,11 @@ def read_film(source: str | Path | bytes, *, name: str | None = None) -> Film:
     name = name or ("film" if isinstance(source, bytes) else Path(source).name)
     kind = _film_kind(data)
     try:
-        raster = decode_picture(data, kind) if is_plain(data, kind) else DECODERS.decode(data)
-        pixels = raster.pixels()
+        # Hashing a large file takes as long as decoding it, and needs no GIL.
+        with ThreadPoolExecutor(1) as beside:
+            digest = beside.submit(hashlib.sha256, data)
+            raster = decode_picture(data, kind) if is_plain(data, kind) else DECODERS.decode(data)
+            pixels = raster.pixels()
     except MemoryError:
         raise FilmError("There is not enough free memory to decode the image.") from None
     try:
@@ -35,12 +39,17 @@ def read_film(source: str | Path | bytes, *, name: str | None = None) -> Film:
         raise
     return Film(
         name=name,
-        sha256=hashlib.sha256(data).hexdigest(),
+        sha256=digest.result().hexdigest(),
         pixels=pixels,
         is_dicom=kind == "DICOM",
         colourfulness=raster.colourfulness,
         details=raster.details,
     )
+
+
+def warm_up() -> None:
+    """Start a decoder in the background, so that the first DICOM need not wait for one."""
+    DECODERS.warm_up()
 
 
 def _film_kind(data: bytes) -> str:

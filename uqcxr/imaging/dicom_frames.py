@@ -4,6 +4,7 @@ import re
 import struct
 import warnings
 
+import numpy as np
 from pydicom import Dataset, uid
 from pydicom.encaps import generate_frames
 from pydicom.pixels.decoders.base import get_decoder
@@ -15,8 +16,8 @@ CUT_OFF = "The DICOM file has no pixels, or is cut off before they end. Export o
 
 _PIXEL_KEYWORDS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 _UNDEFINED_LENGTH = 0xFFFFFFFF
-# One decoder a syntax. Left to itself pydicom tries each in turn, and one of them may answer
-# damaged data with zeros.
+_ROWS_COMPARED = 32
+# One decoder a syntax. Left to itself pydicom tries each in turn, until one takes damaged data.
 _DECODERS = {
     uid.RLELossless: "pydicom",
     uid.JPEGBaseline8Bit: "pillow",
@@ -24,7 +25,8 @@ _DECODERS = {
     uid.JPEGLossless: "gdcm",
     uid.JPEGLosslessSV1: "gdcm",
     **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "pyjpegls"),
-    **dict.fromkeys((uid.JPEG2000Lossless, uid.JPEG2000), "pylibjpeg"),
+    # GDCM uses every core, and pylibjpeg one.
+    **dict.fromkeys((uid.JPEG2000Lossless, uid.JPEG2000), "gdcm"),
     **dict.fromkeys((uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K), "pylibjpeg"),
 }
 _JPEG_FRAME_MARKERS = {*range(0xC0, 0xD0), 0xF7} - {0xC4, 0xC8, 0xCC}
@@ -93,11 +95,15 @@ def _decoded(dataset: Dataset, syntax: uid.UID, pixel_data: bytes) -> Values:
         warnings.simplefilter("always")
         plugin = _DECODERS.get(syntax, "")
         values, _ = get_decoder(syntax).as_array(dataset, index=0, decoding_plugin=plugin)
+    if plugin == "gdcm" and not values.any():
+        raise ValueError("GDCM answers damaged data with zeros")
     # Of RLE that unpacks to more than the header says, pydicom only warns.
     for warning in warned:
         sizes = re.search(r"RLE.* (\d+) vs\. (\d+) bytes", str(warning.message))
         if sizes and int(sizes[1]) - int(sizes[2]) >= min(dataset.Rows, dataset.Columns):
             raise _wrong_size(dataset, f"{int(sizes[1]):,} pixels")
+    if syntax not in _DECODERS or syntax == uid.RLELossless:
+        _check_not_swapped(dataset, values)
     return values >> spare_low_bits if spare_low_bits else values
 
 
@@ -108,6 +114,17 @@ def _check_length(dataset: Dataset, length: int) -> None:
     expected = dataset.Rows * dataset.Columns * pixel_bytes
     if not 0 <= length - expected < min(dataset.Rows, dataset.Columns) * pixel_bytes:
         raise _wrong_size(dataset, f"{int(length / pixel_bytes):,} pixels")
+
+
+def _check_not_swapped(dataset: Dataset, values: Values) -> None:
+    """Swapped rows and columns fit the length too. A pixel resembles the one truly below it."""
+    height, width = values.shape[:2]
+    middle = values[height // 2 :][:_ROWS_COMPARED].astype(np.float32)
+    line = middle.reshape(middle.shape[0] * width, -1)
+    if len(line) > 2 * height:
+        as_stated, swapped = (np.abs(line[lag:] - line[:-lag]).mean() for lag in (width, height))
+        if 3 * swapped < as_stated:
+            raise _wrong_size(dataset, f"{height} x {width}")
 
 
 def _check_codestream(dataset: Dataset, frame: bytes) -> None:

@@ -1,7 +1,8 @@
 """From stored values to shades of grey: modality LUT, then VOI, then one inversion (PS3.3 C.11).
 
 pydicom's functions are not used here. They clip to the window, which the viewer must reach past;
-they index a table in its output's type, which wraps for 8-bit tables; and they raise on an empty one.
+they index a table in its output's type, which wraps for 8-bit tables; and they raise on an empty
+table.
 """
 
 from collections.abc import Iterator

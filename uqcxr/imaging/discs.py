@@ -1,6 +1,5 @@
 """A patient's CD: the films that its DICOMDIR lists, without the viewer that comes with them."""
 
-import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -46,7 +45,7 @@ class _Disc:
             return True
         # An index may be stale, and a user may put films beside it.
         kind = file.kind()
-        return kind == "DICOM" or ("/" not in name and kind in (*PICTURES, "ZIP"))
+        return kind in ("DICOM", "unreadable") or ("/" not in name and kind in (*PICTURES, "ZIP"))
 
     def missing(self) -> Iterator[Input]:
         for name in self.unseen.values():
@@ -54,10 +53,10 @@ class _Disc:
 
 
 def _listed(index: Input) -> list[str]:
-    from pydicom import dcmread
+    from uqcxr.imaging.dicom import read_header
 
     try:
-        records = dcmread(io.BytesIO(index.read())).DirectoryRecordSequence
+        records = read_header(index.read()).DirectoryRecordSequence
         places = [record.get("ReferencedFileID") for record in records]
         return [each if isinstance(each, str) else "/".join(each) for each in places if each]
     except Exception:

@@ -27,20 +27,18 @@ class Decoders:
         self._idle: list[subprocess.Popen[bytes]] = []
         self._turns = threading.BoundedSemaphore(_MOST_AT_ONCE)
 
+    def warm_up(self) -> None:
+        if not self._idle:
+            self._idle.append(_start())
+
     def decode(self, data: bytes) -> Raster:
         with self._turns:
-            process, began = self._take(), time.monotonic()
-            assert process.stdin
-            assert process.stdout
-            try:
-                messages.send_file(process.stdin, data, limits.MAX_DECODING_SECONDS)
-                result = messages.receive_result(process.stdout)
-            except BaseException as error:
-                _stop(process)
-                if isinstance(error, (EOFError, OSError)):
-                    raise _died(time.monotonic() - began) from None
-                raise
-            self._idle.append(process)
+            # A process that was kept may die of an earlier file, so only a new one convicts.
+            result = self._ask(self._take(), data) or self._ask(_start(), data)
+        if result is None:
+            raise FilmError(
+                "The file crashed its decoder, so it is probably damaged. Export it again."
+            )
         if isinstance(result, FilmError):
             raise result
         return result
@@ -51,10 +49,29 @@ class Decoders:
 
     def _take(self) -> "subprocess.Popen[bytes]":
         with suppress(IndexError):
-            while (process := self._idle.pop()).poll() is not None:
-                _stop(process)
-            return process
+            return self._idle.pop()
         return _start()
+
+    def _ask(self, process: "subprocess.Popen[bytes]", data: bytes) -> Raster | FilmError | None:
+        """Return the process's answer, or None if it died."""
+        assert process.stdin
+        assert process.stdout
+        began, seconds = time.monotonic(), limits.MAX_DECODING_SECONDS
+        try:
+            messages.send_file(process.stdin, data, seconds)
+            result = messages.receive_result(process.stdout)
+        except BaseException as error:
+            _stop(process)
+            if not isinstance(error, (EOFError, OSError)):
+                raise
+            if time.monotonic() - began < seconds:
+                return None
+            return FilmError(
+                f"Decoding took longer than the limit of {seconds} seconds. "
+                "The file is probably damaged."
+            )
+        self._idle.append(process)
+        return result
 
 
 def _start() -> "subprocess.Popen[bytes]":
@@ -84,15 +101,6 @@ def _stop(process: "subprocess.Popen[bytes]") -> None:
     process.kill()
     with suppress(OSError), process:
         pass
-
-
-def _died(seconds: float) -> FilmError:
-    if seconds >= limits.MAX_DECODING_SECONDS:
-        return FilmError(
-            f"Decoding took longer than the limit of {limits.MAX_DECODING_SECONDS} seconds. "
-            "The file is probably damaged."
-        )
-    return FilmError("The file crashed its decoder, so it is probably damaged. Export it again.")
 
 
 DECODERS = Decoders()

@@ -1,6 +1,7 @@
 """PNG, JPEG, TIFF and the other formats that hold a picture and nothing of the patient."""
 
 import io
+import zlib
 from contextlib import suppress
 from importlib import import_module
 
@@ -24,6 +25,8 @@ _ORIENTATION, _BITS_PER_SAMPLE, _PHOTOMETRIC, _SAMPLE_FORMAT = 274, 258, 262, 33
 # For each EXIF orientation: whether to mirror left and right, then the turns anticlockwise.
 _UPRIGHT = {2: (1, 0), 3: (0, 2), 4: (1, 2), 5: (1, 1), 6: (0, 3), 7: (1, 3), 8: (0, 1)}
 _PAGES_LOOKED_AT = 16
+_JPEG_SCAN, _JPEG_END, _JPEG_FILLING = b"\xff\xda", b"\xff\xd9", 128
+_PNG_CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
 
 
 def is_plain(data: bytes, kind: str) -> bool:
@@ -31,7 +34,7 @@ def is_plain(data: bytes, kind: str) -> bool:
     if kind == "PNG":
         return not _is_deep_colour_png(data)
     # A progressive JPEG has many scans, and with enough of them takes hours.
-    return kind == "JPEG" and data.count(b"\xff\xda") < 4
+    return kind == "JPEG" and data.count(_JPEG_SCAN) < 4
 
 
 def decode_picture(data: bytes, kind: str) -> Raster:
@@ -40,15 +43,15 @@ def decode_picture(data: bytes, kind: str) -> Raster:
     except (FilmError, MemoryError):
         raise
     except Exception as error:
-        raise FilmError(f"The {kind} file is cut off or damaged. Save or copy it again.") from error
+        raise FilmError(f"The {kind} file is cut off or damaged, or its header is wrong about its size. " "Save or copy it again.") from error
     colourfulness, opacity = 0.0, None
     if values.ndim == 3:
         if values.shape[2] in (2, 4):
             values, opacity = values[..., :-1], values[..., -1]
         values, colourfulness = grey_of(values) if values.shape[2] == 3 else (values[..., 0], 0.0)
-    # An alpha channel that is the same all over, even 0, says nothing.
-    if opacity is not None and opacity.min() < opacity.max():
-        values = (values * (opacity / np.float32(opacity.max()))).astype(values.dtype)
+    # What is wholly transparent was cut away, unless that is everything. The rest is the film.
+    if opacity is not None and opacity.any():
+        values = values * (opacity > 0)
     if values.dtype == np.uint8:
         return Raster(values, colourfulness=colourfulness)
     line = spanning(sample_of(values))
@@ -78,6 +81,9 @@ def _stored_values(data: bytes, kind: str) -> tuple[Values, bool]:
         values = _by_opencv(data)
     else:
         values = _by_pillow(image)
+    is_filled_in = {"JPEG": _is_filled_in_jpeg, "PNG": _is_filled_in_png}.get(kind)
+    if is_filled_in and is_filled_in(data, values):
+        raise EOFError
     if kind != "TIFF":
         return _upright(values, image), False
     if values.dtype == np.int32 and tags.get(_SAMPLE_FORMAT, (1,))[0] == 1:
@@ -98,7 +104,8 @@ def _by_pillow(image: Image.Image) -> Values:
     image.load()
     if image.mode.startswith(("I", "F")) or image.mode in ("L", "LA", "RGB", "RGBA"):
         return np.asarray(image)
-    return np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+    # A palette's transparent entry may be a shade that the film uses too.
+    return np.asarray(image.convert("RGBA"))[..., :3]
 
 
 def _by_opencv(data: bytes) -> Values:
@@ -108,6 +115,35 @@ def _by_opencv(data: bytes) -> Values:
     if values is None:
         raise ValueError("OpenCV cannot decode it")
     return values if values.ndim == 2 else values[..., [2, 1, 0, 3][: values.shape[2]]]
+
+
+def _is_filled_in_jpeg(data: bytes, values: Values) -> bool:
+    """Where a JPEG's data end too soon, libjpeg makes the rest up, and Pillow says nothing."""
+    # A download that stopped leaves zeros, which decode as a pattern.
+    if data.endswith(bytes(256)) and _JPEG_END not in data[data.rfind(_JPEG_SCAN) :]:
+        return True
+    if (values[-1, -1] != _JPEG_FILLING).any():
+        return False
+    # More data would go into the part that was filled in, whereas a whole picture ignores them.
+    scans, end, _ = data.rpartition(_JPEG_END)
+    longer = _by_pillow(_open(scans + b"\x55" * 64 + end, "JPEG")) if end else values
+    return not np.array_equal(longer, values)
+
+
+def _is_filled_in_png(data: bytes, values: Values) -> bool:
+    """Pillow leaves blank the rows that a header promises and the data lack."""
+    if (values[-1] != values[-1, 0]).any():
+        return False
+    height, width = values.shape[:2]
+    depth, colour_type = data[24:26]
+    expected = height * (1 + (width * depth * _PNG_CHANNELS[colour_type] + 7) // 8)
+    at, stream = 8, []
+    while at < len(data):
+        length = int.from_bytes(data[at : at + 4], "big")
+        if data[at + 4 : at + 8] == b"IDAT":
+            stream.append(data[at + 8 : at + 8 + length])
+        at += length + 12
+    return len(zlib.decompressobj().decompress(b"".join(stream), expected)) < expected
 
 
 def _is_deep_colour_png(data: bytes) -> bool:

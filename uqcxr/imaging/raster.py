@@ -1,6 +1,7 @@
 """What a decoder returns: the stored values, and the shade that each stands for."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,7 @@ _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _SAMPLES_A_SIDE = 128
 # How far past black and white values are kept for the viewer, in widths of the window.
 _LATITUDE = 1.0
+_WELL_FILLED = 0.7
 _FEWEST_SHADES = 12
 # Neighbours on the grid of samples correlate above 0.8 on films, and near 0 in noise.
 _NOISE_CORRELATION = 0.2
@@ -43,7 +45,10 @@ class Raster:
 
         values = values.astype(values.dtype.newbyteorder("="), copy=False)
         if values.dtype.kind == "f" or values.itemsize > 2:
-            return cls(shades(values), None, colourfulness)
+            toned = np.empty(values.shape, np.float32)
+            for band in _bands(values):
+                toned[band] = shades(values[band].astype(np.float64))
+            return cls(toned, None, colourfulness)
         unsigned = values.view(f"u{values.itemsize}")
         every = np.arange(256**values.itemsize, dtype=unsigned.dtype).view(values.dtype)
         return cls(unsigned, shades(every.astype(np.float64)), colourfulness)
@@ -51,14 +56,17 @@ class Raster:
     def pixels(self) -> NDArray[np.float32]:
         if self.shades is not None:
             pixels = np.empty(self.values.shape, np.float32)
-            # In bands, since `take` first widens its indices to 64 bits.
-            for row in range(0, len(pixels), 32):
-                band = slice(row, row + 32)
+            for band in _bands(pixels):
                 self.shades.take(self.values[band], out=pixels[band], mode="wrap")
             return pixels
         if self.values.dtype == np.uint8:
             return np.divide(self.values, np.float32(255), dtype=np.float32, order="C")
         return np.ascontiguousarray(self.values, np.float32)
+
+
+def _bands(values: Values) -> Iterator[slice]:
+    """A few rows at a time, so that the 64-bit copies made on the way stay small."""
+    return (slice(row, row + 32) for row in range(0, len(values), 32))
 
 
 def sample_of(values: Values) -> Values:
@@ -80,9 +88,10 @@ def grey_of(channels: Values) -> tuple[Values, float]:
 
 
 def spanning(sample: Values) -> Curve:
-    """Return the line from a film's darkest value to its lightest, but for far outliers.
+    """Return the line from black to white, for a file that does not say where they lie.
 
     The depth of a file says little: 12-bit films come in 16-bit files, and floats in any range.
+    So it spans the fewest bits that hold the film, or the film's own range if that is much less.
     """
     sample = sample[np.isfinite(sample)].astype(np.float64)
     if not sample.size:
@@ -91,6 +100,9 @@ def spanning(sample: Values) -> Curve:
     if high > low:
         sample = sample[(sample >= 2 * low - high) & (sample <= 2 * high - low)]
     black, white = float(sample.min()), float(sample.max())
+    full = 2.0 ** math.ceil(math.log2(max(white, 1) + 1)) - 1
+    if black >= 0 and white - black >= _WELL_FILLED * full:
+        black, white = 0, full
     return lambda values: (values - black) / (white - black or 1)
 
 
