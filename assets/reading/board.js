@@ -1,6 +1,8 @@
 // The worklist page.
 import { button, clamp, el, fill, listenForKeys, mounted } from "../viewer/dom.js";
-import { kbd, menu, switches } from "./controls.js";
+import { acceptDropsAnywhere } from "../viewer/drops.js";
+import { Uploads } from "../viewer/uploads.js";
+import { kbd, menu, notice, plainKey, switches } from "./controls.js";
 import { Line } from "./line.js";
 import { clearFilters, isFiltered, preferences } from "./preferences.js";
 import { caseRow, HEADINGS, intakeLine } from "./rows.js";
@@ -12,10 +14,13 @@ const NOTHING = {
   unflagged: "There is no unsigned film without a flag.",
 };
 
+// A module outlives its component, so a batch goes on while its first cases are read.
+const uploads = new Uploads();
+
 class Board {
   constructor(root, streamlit) {
-    Object.assign(this, { root, streamlit, page: 0, cursor: null, view: null, notice: null });
-    this.stopKeys = listenForKeys((event) => this.handleKey(event));
+    Object.assign(this, { root, streamlit, page: 0, cursor: null, view: null, fault: null });
+    this.stops = [listenForKeys((event) => this.handleKey(event)), acceptDropsAnywhere(root, (files) => uploads.add(files))];
   }
 
   update(data) {
@@ -23,17 +28,24 @@ class Board {
       this.line = new Line(this.streamlit, data.scope, this);
       this.build(data);
       this.line.ask();
+      uploads.onChange = () => (this.showIntake(), this.line.ask());
     }
-    this.line.receive(data.answer);
+    this.line.receive(data);
+    uploads.inbox = data.inbox;
   }
 
   destroy() {
-    this.stopKeys();
+    for (const stop of this.stops) stop();
+    uploads.onChange = null;
     this.line.close();
   }
 
+  get isAdding() {
+    return this.view?.intake.running || uploads.left > 0;
+  }
+
   get idleMs() {
-    return this.view?.intakes.some((batch) => batch.running) ? 400 : 5000;
+    return this.isAdding ? 500 : 5000;
   }
 
   question() {
@@ -41,7 +53,6 @@ class Board {
   }
 
   answered(answer) {
-    this.notice = Object.values(answer.refused).map((why) => `A verdict was not saved. ${why}`)[0] ?? this.notice;
     if (answer.isUsable) {
       this.view = answer;
       this.isOutdated = this.line.asksAgain;
@@ -52,7 +63,7 @@ class Board {
   }
 
   troubled() {
-    const trouble = this.line.trouble ?? this.notice;
+    const trouble = this.line.trouble ?? this.fault;
     this.banner.hidden = !trouble;
     this.banner.textContent = trouble;
   }
@@ -77,20 +88,22 @@ class Board {
     });
     this.tabs = el("div", { class: "tabs", role: "tablist" });
     this.banner = el("div", { class: "banner", role: "alert", hidden: true });
-    this.intakes = el("div", { class: "intakes", role: "status" });
+    this.intake = el("div", { class: "intake", role: "status" });
     this.list = el("div", { class: "list" });
     this.foot = el("div", { class: "foot muted" });
     const exports = menu("Export", () => [
       ["Results and verdicts (CSV)", () => this.command({ do: "csv" })],
       ["Every read, signature and undo (CSV)", () => this.command({ do: "history" })],
     ]);
-    const onSwitch = () => (fill(this.list), (this.drawn = null), this.filter({ search: "" }));
+    const picker = uploads.picker();
+    const add = button({ title: "DICOM, pictures or ZIPs. Folders can be dropped on the page", onclick: () => picker.click() }, "Add films");
+    const onSwitch = () => (fill(this.list), fill(this.intake), (this.drawn = null), this.filter({ search: "" }));
     this.root.classList.add("board");
     fill(
       this.root,
-      el("div", { class: "bar" }, this.tabs, this.search, this.finding, this.reason, el("span", { class: "gap" }), switches(onSwitch), exports),
+      el("div", { class: "head" }, this.tabs, this.search, this.finding, this.reason, el("span", { class: "gap" }), switches(onSwitch), exports, add, picker),
       this.banner,
-      this.intakes,
+      this.intake,
       this.list,
       this.foot,
     );
@@ -124,9 +137,14 @@ class Board {
     fill(this.tabs, Object.entries(STATES).map(tab));
   }
 
+  showIntake() {
+    const dismiss = () => ((uploads.failure = null), this.command({ do: "dismiss" }));
+    fill(this.intake, this.view && intakeLine(this.view.intake, uploads, dismiss));
+  }
+
   render() {
-    const { rows, counts, start, pageSize, intakes, isEmpty } = this.view;
-    fill(this.intakes, intakes.map(intakeLine));
+    const { rows, counts, start, pageSize, isEmpty } = this.view;
+    this.showIntake();
     // Drawing the same again would take the reader's text selection or click away.
     const drawn = JSON.stringify([rows, counts, start, isEmpty, this.idleMs, preferences.filters, new Date().getMinutes()]);
     if (drawn === this.drawn) return;
@@ -151,15 +169,13 @@ class Board {
   }
 
   nothing() {
-    const { isEmpty, toFetch, counts, intakes } = this.view;
+    const { isEmpty, toFetch, counts } = this.view;
     const act = (label, onclick, kind = "") => button({ class: `button ${kind}`, onclick }, label);
-    const notice = (title, words, ...actions) =>
-      el("div", { class: "nothing" }, el("h2", {}, title), el("p", { class: "muted" }, words), el("div", { class: "actions" }, actions));
-    if (intakes.some((batch) => batch.running)) return notice("Adding films…");
+    if (this.isAdding) return notice("Adding films…");
     if (isEmpty) {
       return notice(
         "The worklist is empty",
-        ["Drop films above, or run ", el("code", {}, "uqcxr ingest FOLDER"), ". Flagged ones come first."],
+        ["Drop films anywhere on this page, or run ", el("code", {}, "uqcxr ingest FOLDER"), ". Flagged ones come first."],
         act("Load the examples", () => this.command({ do: "examples" }), "primary"),
         toFetch > 0 && act(`Download ${toFetch} NIH films and load them too`, () => this.command({ do: "fetch" })),
       );
@@ -204,7 +220,7 @@ class Board {
 
   async command(command) {
     this.root.setAttribute("aria-busy", true);
-    this.notice = await this.line.command(command);
+    this.fault = await this.line.command(command);
     this.root.removeAttribute("aria-busy");
     this.troubled();
   }
@@ -219,10 +235,7 @@ class Board {
 
   handleKey(event) {
     if (event.key === "/") return this.search.focus(), true;
-    if (event.key === "Enter") {
-      if (event.composedPath()[0].matches?.(":is(button, a):focus-visible")) return false;
-      return event.repeat || (this.openCursor(), true);
-    }
+    if (plainKey(event) === "enter") return event.repeat || (this.openCursor(), true);
     const [move, turn] = [{ ArrowUp: -1, ArrowDown: 1 }[event.key], { ArrowLeft: -1, ArrowRight: 1 }[event.key]];
     if (!this.view || !(move || turn)) return false;
     if (move) this.point(move);

@@ -10,11 +10,23 @@ const SWITCHES = {
 
 export const kbd = (key) => el("kbd", {}, key);
 
+/** A key's name in lower case, or null for an Enter that belongs to the focused control. */
+export function plainKey(event) {
+  const [target] = event.composedPath();
+  if (event.key === "Enter" && target.matches?.(":is(button, a):focus-visible")) return null;
+  return event.key.toLowerCase();
+}
+
+/** What stands in the middle of a page that has nothing to show. */
+export const notice = (title, words, ...actions) =>
+  el("div", { class: "nothing" }, el("h2", {}, title), el("p", { class: "muted" }, words), el("div", { class: "actions" }, actions));
+
 export function switches(onchange) {
   return Object.entries(SWITCHES).map(([name, [label, title]]) => {
     const onclick = () => {
       preferences[name] = !preferences[name];
       control.setAttribute("aria-checked", preferences[name]);
+      control.blur();
       onchange();
     };
     const attributes = { class: "button quiet switch", role: "switch", title, onclick };
@@ -31,7 +43,8 @@ export function menu(label, items) {
   list.addEventListener("beforetoggle", () => {
     const { bottom, right } = opener.getBoundingClientRect();
     Object.assign(list.style, { top: `${bottom + 4}px`, right: `${innerWidth - right}px` });
-    const choose = (act) => () => (list.hidePopover(), act());
+    // The focus goes back to the page, so that Enter does not open the menu again.
+    const choose = (act) => () => (list.hidePopover(), opener.blur(), act());
     const item = ([text, act, disabled]) =>
       button({ class: "button quiet", role: "menuitem", disabled: Boolean(disabled), onclick: choose(act) }, text);
     list.replaceChildren(...items().map(item));

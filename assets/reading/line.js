@@ -33,11 +33,13 @@ class Outbox {
 export class Line {
   /** `page` has `question()`, `answered(answer)`, `troubled()` and `idleMs`. */
   constructor(streamlit, scope, page) {
-    Object.assign(this, { streamlit, page, outbox: new Outbox(scope) });
+    Object.assign(this, { streamlit, scope, page, outbox: new Outbox(scope) });
     this.commands = [];
     this.open = new Map();
     this.isOffline = false;
     this.fault = null;
+    this.refusal = null;
+    this.hasSaved = false;
   }
 
   /** Ask now, or as soon as the request in flight is answered. */
@@ -67,18 +69,22 @@ export class Line {
     this.asksAgain = false;
     this.streamlit.setStateValue("request", { ...request, command: order?.command ?? null });
     this.after(order ? 5 * REPEAT_MS : REPEAT_MS, () => {
-      this.isOffline = true;
+      this.isOffline = this.open.size > 1;
       this.page.troubled();
       this.send();
     });
   }
 
-  receive(answer) {
+  receive({ scope, answer }) {
+    // The server came back with another worklist or user, so nothing on this page holds.
+    if (scope !== this.scope) return location.reload();
     const asked = this.open.get(answer?.id);
     if (!asked) return;
     this.open.clear();
     this.isOffline = false;
     for (const token of [...answer.saved, ...Object.keys(answer.refused)]) this.outbox.remove(token);
+    this.hasSaved ||= answer.saved.length > 0;
+    for (const why of Object.values(answer.refused)) this.refusal = `A read could not be saved. ${why}`;
     this.fault = asked.order ? null : (answer.fault ?? null);
     if (asked.order && asked.order === this.commands[0]) {
       if (answer.file) saveFile(answer.file.name, answer.file.content);
@@ -107,8 +113,8 @@ export class Line {
   get trouble() {
     const cause = this.isOffline ? "The server does not answer." : this.fault;
     const count = this.outbox.entries.length;
-    if (!cause || !count) return cause;
-    const unsaved = count === 1 ? "1 entry is" : `${count} entries are`;
+    if (!cause || !count) return cause ?? this.refusal;
+    const unsaved = count === 1 ? "1 read is" : `${count} reads are`;
     return `${cause} ${unsaved} kept in this browser, to be saved as soon as possible.`;
   }
 

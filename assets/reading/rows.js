@@ -1,5 +1,6 @@
 // The lines of the worklist: a case, and a batch of films on its way in.
-import { el } from "../viewer/dom.js";
+import { button, el } from "../viewer/dom.js";
+import { icon } from "../viewer/icons.js";
 import { dotted, moment, particulars, since } from "./controls.js";
 
 export const HEADINGS = ["Film", "Patient", "Study", "Reason", "Waiting", "State", "Case"];
@@ -36,11 +37,17 @@ export function caseRow(sheet, open) {
   return row;
 }
 
-export function intakeLine({ running, total, tally, fault }) {
+export function intakeLine({ running, tally, fault }, { left, failure }, dismiss) {
   const done = Object.values(tally).reduce((sum, count) => sum + count, 0);
   const counts = Object.entries(tally).map(([word, count]) => `${count} ${word}`).join(", ");
-  const files = total === 1 ? "1 file" : `${total} files`;
-  if (running) return el("p", {}, el("progress", total ? { max: total, value: done } : {}), total ? `Adding ${files}. ${counts}` : "Getting the films…");
-  if (fault) return el("p", { class: "fault" }, fault, total > 0 && ` ${done} of ${files} were added; add them all again to finish.`);
-  return el("p", {}, `${files}: ${counts || "no film among them"}.`);
+  const isBusy = running || left > 0;
+  if (!(isBusy || done || fault || failure)) return null;
+  return el(
+    "p",
+    {},
+    isBusy && [el("progress", left > 1 ? { max: done + left, value: done } : {}), left ? `Adding films, ${left} to go.` : "Loading the examples…"],
+    done > 0 && el("span", {}, `${done === 1 ? "1 file" : `${done} files`}: ${counts}.`),
+    el("span", { class: "fault gap" }, failure ?? fault),
+    !isBusy && button({ class: "button quiet", "aria-label": "Dismiss", onclick: dismiss }, icon("close")),
+  );
 }

@@ -36,7 +36,14 @@ def table(write, store, **options):
 
 
 def test_the_csv_reads_back_as_labels(store):
-    sign(store, add(store, 1, patient_id="P4711", patient_name="Doe", sex="F"), Effusion="present", Mass="absent", Edema="unsure", note="Two\nlines; and, more")
+    sign(
+        store,
+        add(store, 1, patient_id="P4711", patient_name="Doe", sex="F"),
+        Effusion="present",
+        Mass="absent",
+        Edema="unsure",
+        note="Two\nlines; and, more",
+    )
     sign(store, add(store, 2, name="x/IM1"))
     sign(store, add(store, 3, name="y/IM1"))
     add(store, 4)
@@ -126,7 +133,16 @@ def test_the_pdf_shows_the_patient_findings_and_verdict_or_hides_identities(sqli
     case_id = sqlite_store.add(analysis_of(data), data).case_id
     sign(sqlite_store, case_id, "Dr A", note=MARKUP, **ALL_ABSENT | {"Effusion": "present"})
     identities = ("Doe, Jane", "P4711", "ACC1", "2020-02-03", MARKUP)
-    always = ("61 y", "Sex F", "View PA", "suspected", "60.0%", "Dr A", "Present: effusion.", NOT_A_DEVICE)
+    always = (
+        "61 y",
+        "Sex F",
+        "View PA",
+        "suspected",
+        "60.0%",
+        "Dr A",
+        "Present: effusion.",
+        NOT_A_DEVICE,
+    )
 
     shown, hidden = printed(case_id), printed(case_id, hide_identities=True)
 
@@ -135,7 +151,20 @@ def test_the_pdf_shows_the_patient_findings_and_verdict_or_hides_identities(sqli
 
 
 def test_the_pdf_prints_names_in_any_script(sqlite_store, printed):
-    names = ["Nguyễn", "Łukasz", "Иванов", "Παπάς", "山田", "やまだ", "홍길동", "สมชาย", "שרה", "محمد", "राम", "ნინო"]
+    names = [
+        "Nguyễn",
+        "Łukasz",
+        "Иванов",
+        "Παπάς",
+        "山田",
+        "やまだ",
+        "홍길동",
+        "สมชาย",
+        "שרה",
+        "محمد",
+        "राम",
+        "ნინო",
+    ]
     text = printed(add(sqlite_store, 1, patient_name=" ".join(names) + " \U00013000"))
     letters = set(unicodedata.normalize("NFKC", text))
     assert [name for name in names if not set(name) <= letters] == []
@@ -156,15 +185,30 @@ UIDS = ("SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID")
 HEADERS = {
     "whole": {"PatientName": "Yamada^Tarou=山田^太郎"},
     "stripped": dict.fromkeys(
-        (*UIDS, "SOPClassUID", "PatientName", "PatientID", "PatientSex", "StudyDate", "AccessionNumber")
+        (
+            *UIDS,
+            "SOPClassUID",
+            "PatientName",
+            "PatientID",
+            "PatientSex",
+            "StudyDate",
+            "AccessionNumber",
+        )
     ),
     "scribbled on": dict.fromkeys(UIDS, "REMOVED")
-    | {"PatientName": "Zebedee", "PatientSex": "UNKNOWN", "StudyDate": "00000000", "AccessionNumber": "A" * 40},
+    | {
+        "PatientName": "Zebedee",
+        "PatientSex": "UNKNOWN",
+        "StudyDate": "00000000",
+        "AccessionNumber": "A" * 40,
+    },
 }
 
 
 @pytest.mark.parametrize("header", HEADERS)
-def test_dicom_exports_are_valid_and_marked_as_research(sqlite_store, tmp_path, header, caplog, recwarn):
+def test_dicom_exports_are_valid_and_marked_as_research(
+    sqlite_store, tmp_path, header, caplog, recwarn
+):
     data = dicom(1, **HEADERS[header])
     case_id = sqlite_store.add(analysis_of(data), data).case_id
     sign(sqlite_store, case_id, "Dr Ünal", note="Left\x07 base.", Effusion="present")

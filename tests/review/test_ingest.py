@@ -116,7 +116,9 @@ def test_a_zip_that_stalled_ends_as_its_films(watching, inbox):
 
 def test_a_file_that_breaks_the_analysis_does_not_stop_the_watcher(watching, inbox):
     analyze = watching.analyzer.analyze
-    watching.analyzer.analyze = lambda data, name: 1 / 0 if "bad" in Path(name).name else analyze(data, name=name)
+    watching.analyzer.analyze = lambda data, name: (
+        1 / 0 if "bad" in Path(name).name else analyze(data, name=name)
+    )
     (inbox / "bad.png").write_bytes(picture(1))
     (inbox / "good.png").write_bytes(picture(2))
     assert watching.after(PATIENCE_SECONDS) == [("bad.png", "manual"), ("good.png", "flagged")]

@@ -16,7 +16,9 @@ def test_weights_recover_the_prevalence_from_flags_audits_and_curious_readers():
     for _ in range(300):
         ill = rng.random(4000) < 0.1
         flagged = rng.random(4000) < np.where(ill, 0.6, 0.15)
-        queues = np.where(flagged, "flagged", np.where(rng.random(4000) < 0.05, "audit", "unflagged"))
+        queues = np.where(
+            flagged, "flagged", np.where(rng.random(4000) < 0.05, "audit", "unflagged")
+        )
         # Of unflagged films, readers open mostly the ill ones.
         read = rng.random(4000) < np.where(queues == "unflagged", np.where(ill, 0.3, 0.01), 0.7)
         weights = weigh(Counter(queues.tolist()), Counter(queues[read].tolist())).weights

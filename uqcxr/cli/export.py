@@ -72,14 +72,12 @@ def dicom(folder: _Folder, case: _Cases = None) -> None:
 
 
 def _table(file: Path, write: Callable[["Store", TextIO], int]) -> None:
-    from uqcxr.paths import replacing
+    from uqcxr.review.exports.files import saving
     from uqcxr.review.exports.spreadsheets import ENCODING
     from uqcxr.review.store import open_store
 
-    with replacing(file) as temporary:
-        temporary.touch(mode=0o600)
-        with temporary.open("w", encoding=ENCODING, newline="") as out:
-            count = write(open_store(), out)
+    with saving(file) as temporary, temporary.open("w", encoding=ENCODING, newline="") as out:
+        count = write(open_store(), out)
     tell(f"Wrote {count:,} rows to {file}.")
 
 

@@ -74,12 +74,17 @@ def tag(name: str) -> str:
     return f"<{name}>"
 
 
-def thumbnail(film: Film) -> bytes:
-    scale = THUMBNAIL_SIDE / max(film.pixels.shape)
-    height, width = (max(1, round(side * scale)) for side in film.pixels.shape)
+def reduced(film: Film, side: int) -> Image.Image:
+    """Return the film in its default window, in 8 bits and with this longer side."""
+    scale = side / max(film.pixels.shape)
+    height, width = (max(1, round(each * scale)) for each in film.pixels.shape)
     grey = np.clip(resize(film.pixels, width, height), 0, 1) * 255
+    return Image.fromarray(grey.astype(np.uint8))
+
+
+def thumbnail(film: Film) -> bytes:
     encoded = io.BytesIO()
-    Image.fromarray(grey.astype(np.uint8)).save(encoded, "JPEG", quality=80)
+    reduced(film, THUMBNAIL_SIDE).save(encoded, "JPEG", quality=80)
     return encoded.getvalue()
 
 

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from uqcxr.errors import MissingError
 from uqcxr.heatmaps import Heatmaps
 from uqcxr.imaging.decoding import read_film
-from uqcxr.imaging.film import FilmDetails
+from uqcxr.imaging.film import Film, FilmDetails
 from uqcxr.results import Analysis
 from uqcxr.review import arrival
 from uqcxr.review.cases import Case, Entry, Queue, Verdict, from_stored, standing, to_stored
@@ -136,21 +136,27 @@ class Store:
         with self.database.reading() as connection:
             return connection.scalar(sa.select(films.c.original).filter_by(case_id=case_id))
 
+    def film(self, case: Case) -> Film:
+        """Decode a case's film, and set it upright as it was when it was analysed."""
+        original = self.original(case.id)
+        if original is None:
+            raise missing(case.id)
+        film = read_film(original, name=case.export_name)
+        pixels = np.rot90(film.pixels, case.analysis.quarter_turns)
+        pixels = 1 - pixels if case.analysis.inverted else pixels
+        return replace(film, pixels=np.ascontiguousarray(pixels, np.float32))
+
+    def with_heatmaps(self, case: Case) -> Analysis:
+        """Return a case's analysis with its heatmaps, which is quick, since no film is decoded."""
+        with self.database.reading() as connection:
+            kept = connection.scalar(sa.select(films.c.heatmaps).filter_by(case_id=case.id))
+        return case.analysis.model_copy(update={"heatmaps": kept and Heatmaps.from_bytes(kept)})
+
     def analysis(self, case_id: int) -> Analysis:
         """Return what the case showed on arrival, with its film and heatmaps. No model runs."""
         case = self.case(case_id)
-        if case.thumbnail is None:
-            return case.analysis
-        with self.database.reading() as connection:
-            kept = connection.execute(films.select().filter_by(case_id=case_id)).first()
-        if kept is None:
-            raise missing(case_id)
-        film = read_film(kept.original, name=case.file)
-        pixels = np.rot90(film.pixels, case.analysis.quarter_turns)
-        pixels = 1 - pixels if case.analysis.inverted else pixels
-        film = replace(film, pixels=np.ascontiguousarray(pixels, np.float32))
-        heatmaps = kept.heatmaps and Heatmaps.from_bytes(kept.heatmaps)
-        return case.analysis.model_copy(update={"film": film, "heatmaps": heatmaps})
+        film = self.film(case) if case.thumbnail else None
+        return self.with_heatmaps(case).model_copy(update={"film": film})
 
     def version(self) -> tuple[Any, ...]:
         """Return a value that changes whenever a case or a verdict does."""

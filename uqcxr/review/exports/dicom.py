@@ -115,7 +115,7 @@ def _group(
             for name, share in figures.items()
         ],
         qualitative_evaluations=[hd.sr.QualitativeEvaluation(Code("CALL", _SCHEME, "Call"), call)],
-        source_images=[hd.sr.SourceImageForMeasurementGroup.from_source_image(source)],
+        source_images=[hd.sr.SourceImageForMeasurementGroup(source.SOPClassUID, source.SOPInstanceUID)],
     )
 
 

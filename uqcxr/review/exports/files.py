@@ -3,6 +3,7 @@
 import io
 import zipfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePath
 
 import sqlalchemy as sa
@@ -50,10 +51,21 @@ def zipped(files: dict[str, bytes]) -> bytes:
     return archive.getvalue()
 
 
+@contextmanager
+def saving(path: Path) -> Iterator[Path]:
+    """Yield where to write, so that `path` is whole or untouched, and for its owner only."""
+    try:
+        with replacing(path) as temporary:
+            temporary.touch(mode=0o600)
+            yield temporary
+    except OSError as error:
+        raise ExportError(
+            f"{path} cannot be written: {error.strerror}. Mend that and run the export again."
+        ) from error
+
+
 def save(path: Path, data: bytes) -> None:
-    """Write a whole file or none, readable by its owner only."""
-    with replacing(path) as temporary:
-        temporary.touch(mode=0o600)
+    with saving(path) as temporary:
         temporary.write_bytes(data)
 
 

@@ -13,8 +13,8 @@ from uqcxr.review.listing import Selection, count_cases, list_cases
 from uqcxr.review.store import Store
 from uqcxr.ui import shell
 from uqcxr.ui.components import component
-from uqcxr.ui.reading import intake
 from uqcxr.ui.reading.exchange import Answer, Message, Request, attachment, serve
+from uqcxr.ui.reading.intake import open_intake
 from uqcxr.ui.reading.sheets import sheet
 
 PAGE_SIZE = 50
@@ -32,8 +32,8 @@ _mount = component("reading/board.js", "reading/common.css", "reading/board.css"
 
 
 class Command(Message):
-    do: Literal["open", "csv", "history", "examples", "fetch"]
-    case: int | None = None
+    do: Literal["open", "csv", "history", "examples", "fetch", "dismiss"]
+    case: int = 0
 
 
 class BoardRequest(Request):
@@ -44,7 +44,15 @@ class BoardRequest(Request):
 @shell.fragment
 def show_board() -> None:
     findings = {name: display_name(name) for name in sorted(FINDINGS)}
-    serve(_mount, "board", BoardRequest, _respond, findings=findings, reasons=_REASONS)
+    serve(
+        _mount,
+        "board",
+        BoardRequest,
+        _respond,
+        findings=findings,
+        reasons=_REASONS,
+        inbox=open_intake().inbox.address,
+    )
 
 
 def _respond(store: Store, request: BoardRequest) -> Answer:
@@ -52,7 +60,7 @@ def _respond(store: Store, request: BoardRequest) -> Answer:
     if "page" in done:
         return done
     # Progress is read first, so that a batch which has ended is wholly in the list.
-    intakes = [batch.progress() for batch in intake.intakes()]
+    intake = open_intake().progress()
     counts = count_cases(store, request.selection)
     start = min(request.page, max(counts[request.filters.state] - 1, 0) // PAGE_SIZE) * PAGE_SIZE
     listed = list_cases(store, request.selection, start=start, limit=PAGE_SIZE)
@@ -68,15 +76,18 @@ def _respond(store: Store, request: BoardRequest) -> Answer:
         ],
         "isEmpty": is_empty,
         "toFetch": len(examples.missing_examples()) if is_empty else 0,
-        "intakes": intakes,
+        "intake": intake,
     }
 
 
 def _obey(store: Store, command: Command, request: Request) -> Answer:
     if command.do == "open":
-        return {"page": "reading", "query": {"case": str(command.case)} if command.case else {}}
+        return {"page": "reading", "query": {"case": str(command.case)}}
     if command.do in ("examples", "fetch"):
-        intake.start_examples(fetch=command.do == "fetch")
+        open_intake().load_examples(fetch=command.do == "fetch")
+        return {}
+    if command.do == "dismiss":
+        open_intake().dismiss()
         return {}
     write = spreadsheets.write_cases if command.do == "csv" else spreadsheets.write_history
     table = io.StringIO(newline="")

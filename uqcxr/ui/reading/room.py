@@ -1,12 +1,12 @@
 """The server's half of the reading room. The browser asks for cases before the reader does."""
 
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import Any, Literal
+from typing import Literal
 
 import streamlit as st
 from pydantic import Field
 
-from uqcxr.errors import FilmError, MissingError
+from uqcxr.errors import ExportError, FilmError, MissingError
 from uqcxr.findings import FINDINGS, display_name
 from uqcxr.review import listing
 from uqcxr.review.cases import LONGEST_NOTE, Case
@@ -15,11 +15,11 @@ from uqcxr.review.store import Store
 from uqcxr.ui import shell
 from uqcxr.ui.components import component
 from uqcxr.ui.payloads import analysis_payload, film_payload
-from uqcxr.ui.reading.exchange import Answer, Message, Request, attachment, serve
-from uqcxr.ui.reading.sheets import is_blind, sheet
+from uqcxr.ui.reading.exchange import Answer, Message, Request, attachment, serve, stamp
+from uqcxr.ui.reading.sheets import companion, is_blind, sheet
 
 _QUEUE_AHEAD = 8
-_SHEETS_AHEAD = 3
+_CASES_AHEAD = 3
 # A slow film is decoded on the side, so that no verdict waits behind it for longer than this.
 _FILM_WAIT_SECONDS = 0.2
 
@@ -33,102 +33,90 @@ class Command(Message):
 
 
 class RoomRequest(Request):
-    shown: list[int] = Field(default=[], max_length=4)
-    """The case on screen, and those that the reader can step back or forward to."""
+    case: int | None = None
+    """The case on screen."""
+    near: list[int] = Field(default=[], max_length=3)
+    """Those that one key would bring back."""
     passed: list[int] = []
     """Cases that were signed or skipped here, and so are not offered again."""
-    films_held: list[int] = []
-    models_held: list[int] = []
-    beside: int | None = None
-    """The film that is wanted beside the one on screen."""
+    beside: int | None = Field(default=0, ge=0)
+    """Which of the case's other films is open beside it."""
+    films_held: list[str] = []
+    models_held: list[str] = []
     command: Command | None = None
 
 
 @shell.fragment
 def show_room() -> None:
-    findings = [{"name": name, "label": display_name(name)} for name in sorted(FINDINGS)]
-    linked = st.query_params.get("case")
-    serve(_mount, "room", RoomRequest, _respond, findings=findings, linked=linked, longestNote=LONGEST_NOTE)
+    serve(
+        _mount,
+        "room",
+        RoomRequest,
+        _respond,
+        findings=[{"name": name, "label": display_name(name)} for name in sorted(FINDINGS)],
+        linked=st.query_params.get("case"),
+        longestNote=LONGEST_NOTE,
+    )
 
 
 def _respond(store: Store, request: RoomRequest) -> Answer:
     done = _obey(store, request.command, request) if request.command else {}
     if "page" in done:
         return done
-    taken = {*request.passed, *request.shown[:1]}
+    shown = [] if request.case is None else [request.case]
+    taken = {*request.passed, *shown}
     ids = listing.case_ids(store, request.selection, limit=len(taken) + _QUEUE_AHEAD)
     queue = [each for each in ids if each not in taken][:_QUEUE_AHEAD]
-    sheets, models, films = {}, {}, [request.beside] if request.beside else []
-    wanted = [*request.shown[:1], *queue[:_SHEETS_AHEAD], *request.shown[1:]]
-    for place, case_id in enumerate(dict.fromkeys(wanted)):
+    sheets: dict[int, Answer] = {}
+    models, films = {}, {}
+    for case_id in dict.fromkeys([*shown, *queue[:_CASES_AHEAD], *request.near]):
         try:
             case = store.case(case_id)
         except MissingError as error:
             sheets[case_id] = {"id": case_id, "missing": str(error)}
             continue
         history = store.history(case_id)
-        sheets[case_id] = sheet(case, history, request) | _surroundings(store, case, request)
+        others = listing.earlier_films(store, case) + listing.same_study(store, case)
+        sheets[case_id] = sheet(case, history, request) | {
+            "hasFilm": case.thumbnail is not None,
+            "hasDicom": case.has_dicom_export,
+            "notices": case.analysis.notices,
+            "others": [companion(case, other, request) for other in others],
+        }
         is_shown = case.analysis.status == "ok" and not is_blind(case, history, request)
-        if is_shown and case_id not in request.models_held:
-            models[case_id] = analysis_payload(store.with_heatmaps(case))
-        if case.thumbnail:
-            films.insert(0 if place == 0 else len(films), case_id)
+        if is_shown and stamp(case) not in request.models_held:
+            models[stamp(case)] = analysis_payload(store.with_heatmaps(case))
+        beside = request.beside if case_id == request.case else 0
+        hung = [case, *([] if beside is None else others[beside : beside + 1])]
+        films |= {stamp(each): each for each in hung if each.thumbnail}
+    lacking = {key: case for key, case in films.items() if key not in request.films_held}
     return done | {
         "queue": queue,
         "queueEnds": len(queue) < _QUEUE_AHEAD,
         "left": listing.count_cases(store, request.selection)[request.filters.state],
         "sheets": sheets,
         "models": models,
-        **_next_film(store, [each for each in films if each not in request.films_held]),
+        "filmsWanted": list(films),
+        **_next_film(store, lacking),
     }
 
 
-def _surroundings(store: Store, case: Case, request: Request) -> Answer:
-    def offered(other: Case, relation: str) -> dict[str, Any]:
-        stated = other.particulars(hide_identities=request.hide_identities)
-        lines = [stated[name] for name in ("Date", "View") if name in stated]
-        return {"id": other.id, "lines": [relation, *lines]}
-
-    day = case.details.study_date
-    return {
-        "hasFilm": case.thumbnail is not None,
-        "hasDicom": case.has_dicom_export,
-        "notices": case.analysis.notices,
-        "earlier": [
-            offered(other, _how_much_earlier(day and other.details.study_date and (day - other.details.study_date).days))
-            for other in listing.earlier_films(store, case)
-        ],
-        "study": [
-            offered(other, "Lateral, not scored" if other.analysis.refusal == "lateral" else "Same study")
-            for other in listing.same_study(store, case)
-        ],
-    }
-
-
-def _how_much_earlier(days: int | None) -> str:
-    if days is None:
-        return "Same patient, date unknown"
-    if days == 0:
-        return "Same patient, same day"
-    count, unit = (days, "day") if days < 61 else (days // 30, "month") if days < 730 else (days // 365, "year")
-    return f"{count} {unit}{'s' * (count != 1)} earlier"
-
-
-def _next_film(store: Store, wanted: list[int]) -> Answer:
+def _next_film(store: Store, lacking: dict[str, Case]) -> Answer:
     """Send the most needed film if it is ready. One an answer, since each may be tens of MB."""
-    started: dict[int, Future[Answer]] = st.session_state.get("films_decoding", {})
-    started = {it: started.get(it) or _decoders.submit(_film, store, it) for it in wanted[:2]}
+    keys = list(lacking)[:2]
+    started: dict[str, Future[Answer]] = st.session_state.get("films_decoding", {})
+    started = {it: started.get(it) or _decoders.submit(_film, store, lacking[it]) for it in keys}
     st.session_state["films_decoding"] = started
-    if wanted and wait([started[wanted[0]]], _FILM_WAIT_SECONDS).done:
-        return {"film": started.pop(wanted[0]).result(), "more": len(wanted) > 1}
-    return {"more": bool(wanted)}
+    if keys and wait([started[keys[0]]], _FILM_WAIT_SECONDS).done:
+        return {"film": started.pop(keys[0]).result(), "more": len(keys) > 1}
+    return {"more": bool(keys)}
 
 
-def _film(store: Store, case_id: int) -> Answer:
+def _film(store: Store, case: Case) -> Answer:
     try:
-        return {"id": case_id, "payload": film_payload(store.film(store.case(case_id)))}
+        return {"stamp": stamp(case), "payload": film_payload(store.film(case))}
     except (FilmError, MissingError) as error:
-        return {"id": case_id, "payload": None, "fault": str(error)}
+        return {"stamp": stamp(case), "payload": None, "fault": str(error)}
 
 
 def _obey(store: Store, command: Command, request: Request) -> Answer:
@@ -141,7 +129,7 @@ def _obey(store: Store, command: Command, request: Request) -> Answer:
     if command.do == "original":
         made = files.original_file(store, case)
     elif is_blind(case, store.history(case.id), request):
-        raise MissingError("An export shows the model. Commit your own read first.")
+        raise ExportError("An export shows the model. Commit your own read first.")
     elif command.do == "pdf":
         made = files.pdf_file(store, case, hide_identities=request.hide_identities)
     else:

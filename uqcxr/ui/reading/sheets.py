@@ -27,7 +27,8 @@ def sheet(case: Case, history: Sequence[Verdict], request: Request) -> dict[str,
         "blind": blind,
         "queue": None if blind else case.queue,
         "reasons": [] if blind else case.reasons,
-        "firstRead": first and {"marks": first.marks, "words": first.in_words()},
+        "firstRead": first
+        and {"marks": first.marks, "words": first.in_words(), "note": "" if hide else first.note},
         "verdicts": [
             {
                 "token": verdict.token,
@@ -36,8 +37,33 @@ def sheet(case: Case, history: Sequence[Verdict], request: Request) -> dict[str,
                 "signed": verdict.recorded_at.timestamp(),
                 "marks": verdict.marks,
                 "words": verdict.in_words(),
-                "note": "" if hide else verdict.note,
+                "note": None if hide and verdict.note else verdict.note,
             }
             for verdict in ([] if blind else standing(history))
         ],
     }
+
+
+def companion(case: Case, other: Case, request: Request) -> dict[str, Any]:
+    """Describe a film that can open beside the case's own."""
+    stated = other.particulars(hide_identities=request.hide_identities)
+    return {
+        "stamp": stamp(other),
+        "relation": _relation(case, other),
+        "particulars": [stated[name] for name in ("Date", "View") if name in stated],
+    }
+
+
+def _relation(case: Case, other: Case) -> str:
+    if other.analysis.refusal == "lateral":
+        return "Lateral, not scored"
+    if case.study_key and other.study_key == case.study_key:
+        return "Same study"
+    day, other_day = case.details.study_date, other.details.study_date
+    if day is None or other_day is None:
+        return "Same patient, date unknown"
+    days = (day - other_day).days
+    if days == 0:
+        return "Same patient, same day"
+    length, unit = (1, "day") if days < 61 else (30, "month") if days < 730 else (365, "year")
+    return f"{days // length} {unit}{'s' * (days != 1)} earlier"

@@ -1,0 +1,53 @@
+// The reading room's words: what to know of a case, and what stands in place of one.
+import { briefing } from "../viewer/briefing.js";
+import { button, el } from "../viewer/dom.js";
+import { icon } from "../viewer/icons.js";
+import { askInDialog, kbd, moment, notice } from "./controls.js";
+import { isFiltered } from "./preferences.js";
+
+const brief = (kind, picture, title, ...words) =>
+  el("div", { class: `brief ${kind}` }, icon(picture), el("p", {}, title && el("b", {}, `${title}. `), words));
+
+export function caseBriefing(sheet, model, choose) {
+  const notices = sheet.notices.map((text) => brief("notice", "notice", null, text));
+  const lines = [];
+  if (sheet.blind) {
+    lines.push(notices, brief("notice", "heat", "Read first", "The model appears once you commit your own read."));
+  } else if (!sheet.analysed) {
+    lines.push(notices, brief("forced", "blocked", ...sheet.reasons));
+  } else if (model) {
+    lines.push(sheet.queue === "audit" && brief("notice", "notice", "Audit", "Drawn at random."), briefing(model, choose));
+  }
+  const first = sheet.firstRead && el("p", { class: "verdict" }, el("b", {}, "Your first read. "), sheet.firstRead.words);
+  return el("div", { class: "briefing" }, lines, first, sheet.verdicts.map(verdictLine));
+}
+
+function verdictLine({ reader, mine, signed, words, note }) {
+  const signature = el("b", {}, "Signed by ", el("bdi", {}, mine ? "you" : reader), `, ${moment(signed)}. `);
+  return el("p", { class: "verdict" }, signature, words, note && [" ", el("q", { dir: "auto" }, note)]);
+}
+
+const act = (label, key, onclick, kind = "") => button({ class: `button ${kind}`, onclick }, label, kbd(key));
+
+export function ending({ signed, skipped, revisit, leave }) {
+  const cases = (count) => (count === 1 ? "1 case" : `${count} cases`);
+  const words = [signed > 0 && `You signed ${cases(signed)}.`, skipped ? `You skipped ${cases(skipped)}.` : "New cases open here as they arrive."];
+  return notice(
+    skipped ? "That was the last case" : isFiltered() ? "No further case matches your filters" : "Nothing more to read",
+    words.filter(Boolean).join(" "),
+    skipped > 0 && act("Read the skipped", "Enter", revisit, "primary"),
+    act("Worklist", "W", leave),
+  );
+}
+
+export const absence = (why, { next, leave }) =>
+  notice(why, null, act("Next case", "→", next, "primary"), act("Worklist", "W", leave));
+
+export function confirmDeletion(root, sheet) {
+  const what = ["This erases the film of ", el("bdi", {}, sheet.heading), ", its result and every verdict on it. It cannot be undone."];
+  const choices = [
+    el("button", { class: "button", value: "no", autofocus: "" }, "Keep it"),
+    el("button", { class: "button danger", value: "yes" }, "Delete"),
+  ];
+  return askInDialog(root, `Delete case ${sheet.id}?`, el("p", {}, what), el("div", { class: "actions" }, choices));
+}

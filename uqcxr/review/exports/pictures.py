@@ -1,0 +1,32 @@
+"""A film with one finding's heatmap, in the colours of the screen."""
+
+import numpy as np
+from PIL import Image
+
+from uqcxr import shading
+from uqcxr.findings import display_name
+from uqcxr.results import CALL_WORDS, Analysis
+from uqcxr.review.arrival import reduced
+
+_OPACITY = 0.55
+
+
+def picture(analysis: Analysis, finding: str | None, side: int) -> Image.Image:
+    """Return the film with this longer side, under the finding's consensus map if one is named."""
+    assert analysis.film is not None
+    film = reduced(analysis.film, side)
+    result = analysis.findings.get(finding or "")
+    if not (finding and result and analysis.heatmaps):
+        return film
+    cells = Image.fromarray(analysis.heatmaps.consensus(finding))
+    values = np.asarray(cells.resize(film.size, Image.Resampling.BILINEAR))
+    heat = shading.colour_table(result)[np.rint(values * 255).astype(np.uint8)]
+    cover = Image.fromarray((heat[..., 3] * _OPACITY).astype(np.uint8))
+    return Image.composite(Image.fromarray(heat[..., :3]), film.convert("RGB"), cover)
+
+
+def caption(analysis: Analysis, finding: str) -> str:
+    result = analysis.findings[finding]
+    assert result is not None
+    said = f"{display_name(finding)} {CALL_WORDS[result.call]}, {result.probability:.1%}"
+    return f"{said}: {'consensus heatmap' if result.peak else 'no region stands out'}."

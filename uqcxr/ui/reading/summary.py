@@ -1,0 +1,139 @@
+"""The summary page: counts, agreement by finding, and the flag rate over time."""
+
+import pandas as pd
+import plotly.graph_objects as go
+import streamlit as st
+
+from uqcxr.findings import display_name
+from uqcxr.plots import markup, palette
+from uqcxr.plots.style import AXIS, CONFIG, LAYOUT
+from uqcxr.review import summary
+from uqcxr.review.labelling import site_verdicts
+from uqcxr.review.listing import Selection, count_cases
+from uqcxr.review.store import Store, open_store
+
+_COLUMNS = {
+    "confirmed": "Suspected, present",
+    "false_alarms": "Suspected, absent",
+    "undecided_present": "Not excluded, present",
+    "undecided_absent": "Not excluded, absent",
+    "missed": "Unlikely, present",
+    "cleared": "Unlikely, absent",
+}
+_DATES = {"Day of arrival": False, "Day of study": True}
+
+
+def show_summary() -> None:
+    store = open_store()
+    counts = count_cases(store, Selection())
+    if not counts["all"]:
+        st.info("The worklist is empty. This page will compare your readers with the model.")
+        st.page_link("pages/worklist.py", label="Add films to the worklist")
+        return
+    st.html(f"<style>{markup.styles()}</style>")
+    figures = {"Cases": counts["all"], "To read": counts["waiting"], "Signed": counts["signed"]}
+    with st.container(horizontal=True, gap="large"):
+        for label, count in figures.items():
+            st.metric(label, f"{count:,}", width="content")
+        changed, read_first = summary.changed_reads(store)
+        if read_first:
+            st.metric("First reads changed after the model", f"{changed:,} of {read_first:,}")
+    left, right = st.columns(2, border=True)
+    with left:
+        _show_agreement(store)
+    with right:
+        _show_drift(store)
+
+
+def _show_agreement(store: Store) -> None:
+    title = "Agreement with the model"
+    table, caveat = _agreement(store, store.version())
+    agreed = (table.confirmed + table.cleared).sum()
+    firm = agreed + (table.false_alarms + table.missed).sum()
+    if not table.marked.any():
+        st.html(markup.missing(title, "No analysed case is signed yet."))
+        return
+    reading = (
+        f"Readers agreed with {agreed:,} of {firm:,} firm calls, and found "
+        f"{table.missed.sum():,} that the model had called unlikely."
+    )
+    cells = table[list(_COLUMNS)].map("{:,}".format).rename(columns=_COLUMNS)
+    cells["Agreement, 95% interval"] = [
+        "none yet" if pd.isna(share) else f"{share:.0%} ({low:.0%} to {high:.0%})"
+        for share, low, high in zip(table.agreement, table.low, table.high, strict=True)
+    ]
+    cells.index = pd.Index(table.finding.map(display_name))
+    st.html(markup.heading(title, reading) + markup.table(cells))
+    st.caption(
+        "Columns are the model's call and the readers' mark. Agreement counts suspected and "
+        f"unlikely only, on the films that were read. {caveat or ''}"
+    )
+
+
+@st.cache_data(max_entries=1, show_spinner="Reading the verdicts…")
+def _agreement(_store: Store, version: tuple[object, ...]) -> tuple[pd.DataFrame, str | None]:
+    site = site_verdicts(_store)
+    return summary.agreement(site), site.caveat
+
+
+def _show_drift(store: Store) -> None:
+    heading = st.empty()
+    by = st.segmented_control(
+        "Group by", list(_DATES), default="Day of arrival", label_visibility="collapsed"
+    )
+    rates = summary.flag_rates(store, by_study_date=_DATES.get(by or "", False))
+    table, title = rates.table, "Flag rate over time"
+    if table.empty:
+        heading.html(markup.missing(title, "No analysed film has such a date."))
+        return
+    films, drifted = table.films.sum(), int(table.drifted.sum())
+    reading = (
+        f"{table.flagged.sum() / films:.0%} of {films:,} analysed films were flagged, against "
+        f"{(table.expected * table.films).sum() / films:.0%} expected. {drifted} of {len(table)} "
+        f"{rates.period}{'s' * (len(table) > 1)} lay outside what chance explains."
+    )
+    heading.html(markup.heading(title, reading))
+    st.plotly_chart(_drift_chart(rates), config=CONFIG, theme=None, height=400, alt=reading)
+    st.caption(
+        "The expected rate is that of the validation films. A lasting gap means that these "
+        "patients or machines differ from them: recalibrate on your own verdicts."
+    )
+
+
+def _drift_chart(rates: summary.FlagRates) -> go.Figure:
+    table = rates.table
+    formats = {"day": "%Y-%m-%d", "week": "%Y-%m-%d", "month": "%Y-%m", "year": "%Y"}
+    start = table.start.dt.strftime(formats[rates.period])
+    chance = go.Bar(
+        name=f"What chance explains ({summary.CHANCE_LEVEL:.0%})",
+        x=start,
+        y=table.high - table.low,
+        base=table.low,
+        marker_color=palette.translucent(palette.MUTED, 0.2),
+        hoverinfo="skip",
+    )
+    dash = {"symbol": "line-ew", "size": 16, "line": {"color": palette.MUTED, "width": 2}}
+    expected = go.Scatter(name="Expected", x=start, y=table.expected, mode="markers", marker=dash)
+    expected.hovertemplate = "%{y:.1%} expected<extra></extra>"
+    figure = go.Figure([chance, expected], LAYOUT)
+    for name, colour, symbol, chosen in (
+        ("Flagged", palette.ACCENT, "circle", ~table.drifted),
+        ("Flagged, beyond chance", palette.ALERT, "diamond", table.drifted),
+    ):
+        figure.add_scatter(
+            name=name,
+            x=start[chosen],
+            y=table.rate[chosen],
+            customdata=table.films[chosen],
+            mode="markers",
+            marker={"color": colour, "symbol": symbol, "size": 9},
+            cliponaxis=False,
+            hovertemplate="%{x}: %{y:.1%} of %{customdata:,} films<extra></extra>",
+        )
+    # A few periods keep their width, and do not spread over the whole chart.
+    margin = max(10 - len(table), 0) / 2 + 0.5
+    figure.update_xaxes(
+        AXIS, type="category", showgrid=False, nticks=7, range=[-margin, len(table) - 1 + margin]
+    )
+    figure.update_yaxes(AXIS, tickformat=".0%", rangemode="tozero", title="Films flagged")
+    return figure
