@@ -13,17 +13,34 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from uqcxr.demographics import OLDEST
 from uqcxr.errors import MissingEvidenceError
 from uqcxr.evidence.mistakes import CALLS, LABELS, Kind, cells_of, films_labelled
 from uqcxr.evidence.source import Source, remembered
 from uqcxr.findings import FINDINGS, display_name
 from uqcxr.results import CALL_WORDS
+from uqcxr.uncertainty.conformal import POSITIVE
+from uqcxr.uncertainty.disagreement import fit_disagreement
 from uqcxr.uncertainty.stored import Floats, Mask
 
-OLDEST = 120
+Order = Literal["worst", "likeliest", "doubtful"]
+ORDERS: dict[Order, str] = {
+    "worst": "Worst errors first",
+    "likeliest": "Likeliest first",
+    "doubtful": "Most uncertain first",
+}
+OUTCOMES = {
+    "absent": "absent",
+    "present": "present",
+    "found": "found",
+    "false_alarm": "false alarm",
+    "missed": "missed",
+}
+"""What came of a film's label and call, and its name on screen."""
 _Share = Annotated[float, Field(ge=0, le=1)]
 _Years = Annotated[float, Field(ge=0, le=OLDEST)]
 _FINDING = "|".join(FINDINGS)
+_OF_PATIENTS = {"sex", "view", "age_min", "age_max", "labelled", "picked"}
 _MARK = 6
 
 
@@ -41,7 +58,7 @@ class Filters(BaseModel):
     p_min: _Share = 0
     p_max: _Share = 1
     doubt_min: _Share = 0
-    """The uncertainty's rank among all films for the finding, from 0 to 1."""
+    """As `doubt_ranks` gives it."""
     doubt_max: _Share = 1
     sex: Literal["F", "M"] | None = None
     age_min: _Years = 0
@@ -50,6 +67,11 @@ class Filters(BaseModel):
     boxed: bool = False
     picked: str | None = None
     """Films chosen on a chart, as `pack_rows` writes them."""
+    order: Order = "worst"
+
+    def of_patients(self) -> dict[str, object]:
+        """Return those that are set and that ask about the film, and not about its answers."""
+        return self.model_dump(include=_OF_PATIENTS, exclude_defaults=True)
 
     @classmethod
     def from_query(cls, query: Mapping[str, str]) -> tuple["Filters", list[str]]:
@@ -67,27 +89,33 @@ def link(**filters: object) -> str:
 
 
 def matching(source: Source, filters: Filters, at_hand: Mask | None = None) -> pd.DataFrame:
-    """Return a row for each film that passes, with its worst finding that does.
+    """Return a row for each film that passes, with its foremost finding that does.
 
-    Wrong calls come first, then what is furthest from its label. The index is the film's row.
+    The index is the film's row.
     """
-    cells = _cells(source, filters) & _films(source, filters)[:, None]
+    cells = _cells(source, filters) & passing_films(source, filters)[:, None]
     if at_hand is not None:
         cells &= at_hand[:, None]
     rows = np.flatnonzero(cells.any(1))
-    badness = cells_of(source, "errors") + np.abs(source.labels - source.probability)
-    surprise = np.where(cells[rows], badness[rows], -1)
-    order = np.argsort(-surprise.max(1), kind="stable")
-    cell = rows[order], surprise.argmax(1)[order]
-    films = source.films.iloc[cell[0]]
+    standing = np.where(cells[rows], _standing(source, filters.order)[rows], -1)
+    order = np.argsort(-standing.max(1), kind="stable")
+    cell = rows[order], standing.argmax(1)[order]
+    films, present = source.films.iloc[cell[0]], source.labels[cell] == 1
+    outcomes = {
+        "missed": source.missed[cell],
+        "false_alarm": source.false_alarms[cell],
+        "found": source.calls[cell] == POSITIVE,
+        "present": present,
+    }
     answers = {
         "film": films["film"].to_numpy(),
         "finding": np.array(FINDINGS)[cell[1]],
-        "label": np.where(source.labels[cell] == 1, "present", "absent"),
+        "label": np.where(present, "present", "absent"),
         "call": np.array(list(CALLS))[source.calls[cell] - min(CALLS.values())],
         "probability": source.probability[cell],
-        "uncertainty": doubt(source)[cell],
-        "doubt": _doubt_ranks(source)[cell],
+        "outcome": np.select(list(outcomes.values()), list(outcomes), "absent"),
+        "epistemic" if source.has_members else "total": _doubt(source)[cell],
+        "doubt": doubt_ranks(source)[cell],
     }
     patients = {column: films[column].to_numpy() for column in ("sex", "age", "view", "weight")}
     return pd.DataFrame(answers | patients, index=cell[0])
@@ -112,9 +140,21 @@ def answers_on(source: Source, row: int) -> pd.DataFrame:
     return pd.DataFrame(table).T.iloc[:, : None if source.has_members else 3]
 
 
-def doubt(source: Source) -> Floats:
-    """Return (film, finding): epistemic uncertainty, or total for a model without members."""
-    return source.parts.epistemic if source.has_members else source.parts.total
+@remembered
+def doubt_ranks(source: Source) -> Floats:
+    """Return (film, finding): the share of films that are less uncertain.
+
+    Members' disagreement grows with the probability, so it is ranked among films of like
+    probability: val's where the source has a calibration, and otherwise its own.
+    """
+    if not source.has_members:
+        return pd.DataFrame(_doubt(source)).rank(pct=True).to_numpy()
+    if source.scored:
+        ranks = source.scored.assessment.disagreement_rank
+    else:
+        usual = fit_disagreement(source.parts, source.weights)
+        ranks = usual.rank(usual.excess(source.parts))
+    return np.nan_to_num(ranks)
 
 
 def pack_rows(source: Source, rows: ArrayLike) -> str:
@@ -149,11 +189,12 @@ def _cells(source: Source, filters: Filters) -> Mask:
     if filters.boxed:
         cells &= _boxed(source)
     cells &= _between(source.probability, filters.p_min, filters.p_max)
-    cells &= _between(_doubt_ranks(source), filters.doubt_min, filters.doubt_max)
+    cells &= _between(doubt_ranks(source), filters.doubt_min, filters.doubt_max)
     return cells
 
 
-def _films(source: Source, filters: Filters) -> Mask:
+def passing_films(source: Source, filters: Filters) -> Mask:
+    """Return the films that pass the filters of `Filters.of_patients`."""
     films, kept = source.films, np.ones(len(source.films), bool)
     for column in ("sex", "view"):
         if wanted := getattr(filters, column):
@@ -180,9 +221,16 @@ def _boxed(source: Source) -> Mask:
     return np.column_stack([names.isin(boxes["film"][boxes["finding"] == f]) for f in FINDINGS])
 
 
+def _doubt(source: Source) -> Floats:
+    return source.parts.epistemic if source.has_members else source.parts.total
+
+
 @remembered
-def _doubt_ranks(source: Source) -> Floats:
-    return pd.DataFrame(doubt(source)).rank(pct=True).to_numpy()
+def _standing(source: Source, order: Order) -> Floats:
+    """Return (film, finding): what an order puts first is highest, and nothing is negative."""
+    if order == "worst":
+        return cells_of(source, "errors") + np.abs(source.labels - source.probability)
+    return source.probability if order == "likeliest" else _doubt(source)
 
 
 @remembered

@@ -68,14 +68,13 @@ def rates_of(source: Source, kind: Kind) -> pd.DataFrame:
     return shares(source.resamples, *cells, name=NAMES, figure=kind)
 
 
-@remembered
-def confusion(source: Source, finding: str | None) -> pd.DataFrame:
-    """Return, for films with and without the finding, the share that gets each call."""
+def confusion(source: Source, finding: str | None, films: Mask) -> pd.DataFrame:
+    """Return, for those of these films with and without the finding, the share of each call."""
     labels, calls = source.labels[:, columns_of(finding)], source.calls[:, columns_of(finding)]
     made = [call for call in CALLS if call != "uncertain" or source.stated_calls is not None]
     tables = []
     for label, number in LABELS.items():
-        among = labels == number
+        among = (labels == number) & films[:, None]
         hits = np.column_stack([(among & (calls == CALLS[call])).sum(1) for call in made])
         tables.append(shares(source.resamples, hits, among.sum(1)[:, None], label=label, call=made))
     return stack(*tables)

@@ -10,7 +10,6 @@ from uqcxr.evidence import comparison, paper, scores
 from uqcxr.evidence.answers import direction
 from uqcxr.evidence.figures import ALL, FIGURES, exact, pick, rows_of, stack, written
 from uqcxr.evidence.summary import EXTERNAL_POSITIVES
-from uqcxr.plots import marks
 from uqcxr.plots.chart import Chart, Panel, View
 from uqcxr.plots.forest import forest
 from uqcxr.plots.palette import ACCENT, MUTED

@@ -53,6 +53,8 @@ def reliability(view: View) -> Chart:
 
 def films_in_bins(view: View) -> Chart:
     table = operating.reliability(view.source, view.finding, view.bins)
+    if table.empty:
+        raise MissingEvidenceError("No film has both a label and a probability for this finding.")
     names = [_span(row) for _, row in table.iterrows()]
     counts = {"present": table["count"], "absent": table["of"] - table["count"]}
     traces = [
@@ -68,10 +70,11 @@ def films_in_bins(view: View) -> Chart:
             counts.items(), (SECOND, translucent(ACCENT, 0.55)), strict=True
         )
     ]
-    low = table["of"][table["up_to"] <= 0.1 + 1e-9].sum() / table["of"].sum()
+    fine = operating.reliability(view.source, view.finding, "fine")
+    low = fine["of"][fine["up_to"] <= 0.1].sum() / fine["of"].sum()
     unit = "films" if view.finding else "answers (one for each film and finding)"
     return Chart(
-        reading=f"{low:.0%} of the {table['of'].sum():,} {unit} lie in the bins up to 10%.",
+        reading=f"{low:.0%} of the {table['of'].sum():,} {unit} have a probability of 10% or less.",
         sample=view.source.sample,
         table=table,
         figure=marks.figure(

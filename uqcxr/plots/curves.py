@@ -12,8 +12,8 @@ from uqcxr.evidence.filters import link
 from uqcxr.findings import FINDINGS
 from uqcxr.plots import marks
 from uqcxr.plots.chart import Chart, View
-from uqcxr.plots.palette import ACCENT, TEXT, translucent
-from uqcxr.plots.style import BAD, FINDING_LINES, GOOD, SECOND, SIDE_LEGEND
+from uqcxr.plots.palette import ACCENT
+from uqcxr.plots.style import BAD, FINDING_LINES, SECOND, SIDE_LEGEND
 from uqcxr.plots.wording import extremes, ranked, spoken
 
 _SHARES = {"tickformat": ".0%", "range": [-0.01, 1.01]}
@@ -116,21 +116,12 @@ def thousand_films(view: View) -> Chart:
     finding, threshold, table = view.one_finding, threshold_of(view), _at_threshold(view)
     here = table.iloc[0]
     sides = {True: {"p_min": threshold}, False: {"p_max": np.nextafter(threshold, 0)}}
-    outcomes = _OUTCOMES.items()
-    grid = marks.cells(
+    grid = marks.counts(
         [int(not above) for *_, above in _OUTCOMES.values()],
         [int(label == "absent") for _, label, _ in _OUTCOMES.values()],
-        [translucent(colour, 0.3) for colour in (GOOD, BAD, SECOND, GOOD)],
-        text=[
-            f"{title}<br><b>{_count(here, key).replace(' (', '</b><br>(')}"
-            for key, (title, *_) in outcomes
-        ],
-        textfont={"size": 18, "color": TEXT},
-        customdata=[
-            link(finding=finding, label=label, **sides[above])
-            for _, label, above in _OUTCOMES.values()
-        ],
-        **marks.hover(["Click for these films"] * len(outcomes)),
+        (ACCENT, BAD, SECOND, ACCENT),
+        [(title, *_count(here, key).split(" ", 1)) for key, (title, *_) in _OUTCOMES.items()],
+        [link(finding=finding, label=label, **sides[up]) for _, label, up in _OUTCOMES.values()],
     )
     flagged = here["found"] + here["false_alarms"]
     return Chart(

@@ -156,5 +156,28 @@ def cells(columns: ArrayLike, rows: ArrayLike, colours: Sequence[str], **more: A
     )
 
 
+def counts(
+    columns: ArrayLike,
+    rows: ArrayLike,
+    colours: Sequence[str],
+    texts: Sequence[Sequence[str]],
+    links: Sequence[str],
+) -> Trace:
+    """A confusion table. Each cell has a title, a large count and its details, in markup."""
+    form = '{}<br><span style="font-size:26px;color:{}"><b>{}</b></span><br>{}'
+    return cells(
+        columns,
+        rows,
+        [translucent(colour, 0.13) for colour in colours],
+        text=[
+            form.format(title, colour, count, details).removeprefix("<br>")
+            for (title, count, details), colour in zip(texts, colours, strict=True)
+        ],
+        textfont={"size": 14, "color": TEXT},
+        customdata=list(links),
+        hoverinfo="none",
+    )
+
+
 def finding_link(name: str, **filters: object) -> str:
     return link(finding=name if name in FINDINGS else None, **filters)

@@ -8,28 +8,29 @@ import pandas as pd
 from uqcxr.errors import MissingEvidenceError
 from uqcxr.evidence import mistakes
 from uqcxr.evidence.figures import FIGURES, name_of, pick, written
-from uqcxr.evidence.filters import OLDEST, link, matching
+from uqcxr.evidence.filters import OUTCOMES, link, matching, passing_films
 from uqcxr.plots import marks
 from uqcxr.plots.chart import Chart, Panel, View
 from uqcxr.plots.forest import forest
 from uqcxr.plots.palette import ACCENT, MUTED, TEXT, translucent
-from uqcxr.plots.style import BAD, GOOD, SECOND
+from uqcxr.plots.style import BAD, SECOND
 from uqcxr.plots.wording import estimated, extremes, ranked, spoken
 from uqcxr.results import CALL_WORDS
 
 _MOST_POINTS = 2000
-_OUTCOMES = {
-    "Absent": ("circle", translucent(MUTED, 0.45), 5),
-    "Present": ("circle", translucent(ACCENT, 0.8), 6),
-    "False alarm": ("diamond", SECOND, 8),
-    "Missed": ("x", BAD, 8),
+_MARKERS = {
+    "absent": ("circle", translucent(MUTED, 0.4), 5),
+    "present": ("circle-open", translucent(ACCENT, 0.8), 5),
+    "found": ("circle", ACCENT, 6),
+    "false_alarm": ("diamond", translucent(SECOND, 0.85), 7),
+    "missed": ("x", translucent(BAD, 0.9), 7),
 }
 _GROUP_FILTERS: dict[str, dict[str, object]] = {
     "Female": {"sex": "F"},
     "Male": {"sex": "M"},
     "Under 40": {"age_max": 39},
     "40 to 64": {"age_min": 40, "age_max": 64},
-    "65 or over": {"age_min": 65, "age_max": OLDEST},
+    "65 or over": {"age_min": 65},
     "PA": {"view": "PA"},
     "AP": {"view": "AP"},
 }
@@ -37,36 +38,33 @@ _GROUP_FILTERS: dict[str, dict[str, object]] = {
 
 def film_scatter(view: View) -> Chart:
     source = view.source
-    films = matching(source, view.filters).drop(columns="film")
+    films = matching(source, view.filters.model_copy(update={"order": "worst"})).drop(
+        columns="film"
+    )
     if films.empty:
         raise MissingEvidenceError("No film passes these filters.")
-    present, suspected = films["label"] == "present", films["call"] == "positive"
-    kinds = [present & (films["call"] == "negative"), ~present & suspected, present]
-    films["outcome"] = np.select(kinds, ["Missed", "False alarm", "Present"], "Absent")
     drawn = films.iloc[:: -(-len(films) // _MOST_POINTS)]
     # Without members, uncertainty is a function of the probability, and would only draw its curve.
     jitter = np.random.default_rng(0).uniform(-0.35, 0.35, len(drawn))
     heights = drawn["doubt"] if source.has_members else (drawn["label"] == "absent") + jitter
     traces = []
-    for outcome, (symbol, colour, size) in _OUTCOMES.items():
-        rows = drawn[drawn["outcome"] == outcome]
+    for outcome, (symbol, colour, size) in _MARKERS.items():
+        rows, words = drawn[drawn["outcome"] == outcome], OUTCOMES[outcome].capitalize()
         details = zip(rows["finding"], rows["probability"], strict=True)
         traces.append(
-            marks.line(marks.root(rows["probability"]), heights[rows.index], colour, outcome)
+            marks.line(marks.root(rows["probability"]), heights[rows.index], colour, words)
             | {"mode": "markers", "marker": {"symbol": symbol, "color": colour, "size": size}}
             | {"customdata": rows.index.tolist()}
-            | marks.hover(
-                f"{name_of(finding)} {chance:.1%}\n{outcome}" for finding, chance in details
-            )
+            | marks.hover(f"{name_of(name)} {chance:.1%}\n{words}" for name, chance in details)
         )
     counts = films["outcome"].value_counts()
-    doubts = marks.axis("Members' disagreement, as a percentile", tickformat=".0%")
+    doubts = marks.axis("Members' disagreement, ranked at like probability", tickformat=".0%")
     thinned = f"; {len(drawn):,} are drawn, evenly spread" if len(drawn) < len(films) else ""
-    subject = f" for {spoken(view.finding)}" if view.finding else ", at their worst finding"
+    subject = f" for {spoken(view.finding)}" if view.finding else ", each at its worst finding"
     return Chart(
         reading=(
-            f"Of these {len(films):,} films, {counts.get('Missed', 0):,} are misses and "
-            f"{counts.get('False alarm', 0):,} false alarms{subject}."
+            f"Of these {len(films):,} films, {counts.get('missed', 0):,} are misses and "
+            f"{counts.get('false_alarm', 0):,} false alarms{subject}."
         ),
         sample=f"{len(films):,} of {len(source.films):,} films{thinned}",
         table=films.rename_axis("row").reset_index(),
@@ -78,32 +76,26 @@ def film_scatter(view: View) -> Chart:
             | {"fixedrange": False},
             dragmode="lasso",
         ),
-        note="A point is a film. Draw round several to list them.",
+        note="A point is a film, and a lasso lists several.",
     )
 
 
 def confusion(view: View) -> Chart:
     view.source.need_estimable(view.finding)
-    table = mistakes.confusion(view.source, view.finding)
-    calls, rows = table["call"].unique().tolist(), [row for _, row in table.iterrows()]
+    films, of_patients = passing_films(view.source, view.filters), view.filters.of_patients()
+    table = mistakes.confusion(view.source, view.finding, films)
+    calls, rows = table["call"].unique().tolist(), table.to_dict("records")
     wrong = {("present", "negative"): BAD, ("absent", "positive"): SECOND}
     colours = [
-        wrong.get((r["label"], r["call"]), MUTED if r["call"] == "uncertain" else GOOD)
+        wrong.get((r["label"], r["call"]), MUTED if r["call"] == "uncertain" else ACCENT)
         for r in rows
     ]
-    grid = marks.cells(
+    grid = marks.counts(
         [calls.index(row["call"]) for row in rows],
         (table["label"] == "absent").astype(int),
-        [translucent(colour, 0.3) for colour in colours],
-        text=[
-            f"<b>{row['count']:,}</b><br>{written(row, '.1%').replace(' (', '<br>(')}"
-            for row in rows
-        ],
-        textfont={"size": 16, "color": TEXT},
-        customdata=[
-            link(finding=view.finding, label=row["label"], call=row["call"]) for row in rows
-        ],
-        **marks.hover(["Click for these films"] * len(rows)),
+        colours,
+        [("", f"{row['count']:,}", written(row, ".1%").replace(" (", "<br>(")) for row in rows],
+        [link(finding=view.finding, label=r["label"], call=r["call"], **of_patients) for r in rows],
     )
     missed, alarms = (table.set_index(["label", "call"])["count"][cell] for cell in wrong)
     return Chart(
@@ -111,7 +103,9 @@ def confusion(view: View) -> Chart:
             f"{f'For {spoken(view.finding)}' if view.finding else 'Over all findings'} there are "
             f"{missed:,} misses and {alarms:,} false alarms."
         ),
-        sample=view.source.sample,
+        sample=f"The {films.sum():,} films of the chosen group"
+        if of_patients
+        else view.source.sample,
         table=table,
         figure=marks.figure(
             [grid],

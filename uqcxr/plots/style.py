@@ -4,7 +4,7 @@ from typing import Any
 
 from uqcxr.plots.palette import ALERT, BORDER, FINDING_COLOURS, FONT, MUTED, RAISED, SERIES, TEXT
 
-SECOND, GOOD, BAD = SERIES[1], SERIES[2], ALERT
+SECOND, BAD = SERIES[1], ALERT
 _CLEAR = "rgba(0,0,0,0)"
 
 AXIS: dict[str, Any] = {

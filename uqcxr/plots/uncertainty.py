@@ -22,6 +22,7 @@ from uqcxr.plots.palette import (
 )
 from uqcxr.plots.style import SECOND
 from uqcxr.plots.wording import estimated, listing, per_hundred, ranked, spoken
+from uqcxr.tables.notices import counted
 
 # The plot's area on a small screen. On a larger one the points only move further apart.
 _FRAME = (500.0, 300.0)
@@ -66,11 +67,14 @@ def aleatoric_against_auroc(view: View) -> Chart:
         "error_y": marks.whiskers(y, BORDER) | {"color": translucent(ALEATORIC, 0.22)},
         "customdata": [marks.finding_link(name, kind="errors") for name in x["name"]],
     }
+    reading = (
+        f"Over these {len(x)} findings, aleatoric uncertainty and AUROC correlate at "
+        f"{written(plain, '+.2f')}, and at {written(partial, '+.2f')} at equal prevalence."
+    )
+    if np.isnan(partial["value"]):
+        reading = f"With {counted(len(x), 'finding')}, no correlation can be estimated."
     return Chart(
-        reading=(
-            f"Over these {len(x)} findings, aleatoric uncertainty and AUROC correlate at "
-            f"{written(plain, '+.2f')}, and at {written(partial, '+.2f')} at equal prevalence."
-        ),
+        reading=reading,
         sample=source.sample,
         table=table,
         figure=marks.figure(

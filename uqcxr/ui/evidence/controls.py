@@ -4,8 +4,9 @@ from contextlib import suppress
 
 import streamlit as st
 
+from uqcxr.demographics import OLDEST
 from uqcxr.errors import MissingEvidenceError
-from uqcxr.evidence.filters import OLDEST, Filters
+from uqcxr.evidence.filters import Filters
 from uqcxr.evidence.mistakes import KINDS
 from uqcxr.evidence.operating import Bins
 from uqcxr.evidence.source import Source
@@ -68,10 +69,9 @@ def show_filters(view: View) -> None:
         ends = filters.p_min, filters.p_max
         address.span("p", _PROBABILITIES, ends, label="Probability", percent=True)
         ends = filters.doubt_min, filters.doubt_max
-        kind = "Epistemic" if view.source.has_members else "Total"
-        address.span(
-            "doubt", _PERCENTILES, ends, label=f"{kind} uncertainty, as a percentile", percent=True
-        )
+        members = view.source.has_members
+        kind = "Members' disagreement at like probability" if members else "Total uncertainty"
+        address.span("doubt", _PERCENTILES, ends, label=f"{kind}, as a percentile", percent=True)
         ends = filters.age_min, filters.age_max
         address.span("age", [*map(float, range(101)), OLDEST], ends, label="Age", percent=False)
         boxed = address.bound("boxed", filters.boxed, lambda on: {"boxed": 1 if on else None})

@@ -1,8 +1,10 @@
 """The Errors page's list of films, with the chosen one in the viewer."""
 
+from dataclasses import replace
 from functools import lru_cache, partial
 from html import escape
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,22 +12,24 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from uqcxr.errors import MissingEvidenceError
-from uqcxr.evidence.filters import answers_on, matching
+from uqcxr.evidence.filters import ORDERS, OUTCOMES, answers_on, matching
 from uqcxr.evidence.source import Source
 from uqcxr.findings import FINDINGS, display_name
 from uqcxr.plots import markup
 from uqcxr.plots.chart import View, spreadsheet
-from uqcxr.results import CALL_WORDS, Analysis
+from uqcxr.results import Analysis
 from uqcxr.tables.notices import counted
 from uqcxr.ui import shell
+from uqcxr.ui.components import component
 from uqcxr.ui.downloads import download_button
 from uqcxr.ui.evidence import address
 from uqcxr.ui.evidence.film_folders import HOW_TO_GET_FILMS, films_at_hand, show_folder_setting
 from uqcxr.ui.film_view import Box, film_view
 from uqcxr.ui.text import plain
+from uqcxr.ui.wording import percent
 
 _MOST_ROWS = 2000
-_WORDS = {str(call): words for call, words in CALL_WORDS.items()}
+_list = component("evidence/film-list.js", "evidence/film-list.css")
 
 
 def show_films(view: View, toolbar: DeltaGenerator) -> None:
@@ -34,11 +38,12 @@ def show_films(view: View, toolbar: DeltaGenerator) -> None:
     at_hand = source.films["film"].isin(paths).to_numpy() | ("case" in source.films)
     only = st.query_params.get("at_hand") == "1"
     with toolbar:
+        address.choice("order", ORDERS, view.filters.order, label="Order", width=190)
         show_folder_setting()
         state = address.bound(
             "at_hand", only, lambda on: {"at_hand": 1 if on else None, "film": None}
         )
-        st.toggle(f"Only the {counted(int(at_hand.sum()), 'film')} at hand", **state)
+        st.toggle(f"Only films at hand ({at_hand.sum():,})", **state)
     try:
         films = matching(source, view.filters, at_hand if only else None)
     except MissingEvidenceError as error:
@@ -47,66 +52,53 @@ def show_films(view: View, toolbar: DeltaGenerator) -> None:
     if films.empty:
         st.info("No film passes these filters." + f" {HOW_TO_GET_FILMS}" * (only and not paths))
         return
-    listed = films[:_MOST_ROWS]
-    row = _opened(listed, at_hand)
-    with st.container(horizontal=True, gap="xsmall", wrap=False, key="films"):
-        with st.container(key="film-list", gap="xxsmall", width=440):
-            _show_list(listed, row, source)
+    row = _opened(films, at_hand)
+    listed = films[(np.arange(len(films)) < _MOST_ROWS) | (films.index == row)]
+    with st.container(horizontal=True, gap="xsmall", wrap=False):
+        with st.container(gap="xxsmall", width=300):
+            _show_list(listed, row, at_hand)
             _show_count(films, source)
-        with st.container(key="film", gap="xxsmall"):
-            _show_film(source, row, str(listed["finding"][row]), paths)
+        with st.container(gap="xxsmall"):
+            _show_film(source, row, str(films["finding"][row]), paths)
 
 
 def _opened(films: pd.DataFrame, at_hand: np.ndarray) -> int:
     """Return the row that the URL names, or else the first with a film to show."""
-    named = st.query_params.get("film", "")
-    if named in set(films.index.astype(str)):
+    named = st.query_params.get("film", "")[:12]
+    if named.isdecimal() and int(named) in films.index:
         return int(named)
     return int(films.index[at_hand[films.index].argmax()])
 
 
-def _show_list(films: pd.DataFrame, row: int, source: Source) -> None:
-    def open_chosen() -> None:
-        chosen = st.session_state["film-table"]["selection"]
-        if places := [place for place, _ in chosen["cells"]] or chosen["rows"]:
-            address.put(film=films.index[places[0]])
+def _show_list(films: pd.DataFrame, opened: int, at_hand: np.ndarray) -> None:
+    rows = [
+        (
+            row,
+            display_name(film["finding"]),
+            film["outcome"],
+            OUTCOMES[film["outcome"]],
+            percent(film["probability"]),
+            _details(film),
+            bool(at_hand[row]),
+        )
+        for row, film in zip(films.index.tolist(), films.to_dict("records"), strict=True)
+    ]
+    _list(
+        key="film-list",
+        data={"id": str(hash(tuple(rows))), "films": rows, "opened": opened},
+        on_opened_change=lambda: address.put(film=st.session_state["film-list"]["opened"]["row"]),
+    )
 
-    shown = pd.DataFrame(
-        {
-            "Film": films["film"],
-            "Finding": films["finding"].map(display_name),
-            "Label": films["label"],
-            "Model": 100 * films["probability"],
-            "Call": films["call"].map(_WORDS),
-            "Doubt": 100 * films["doubt"],
-            **{name.capitalize(): films[name] for name in ("sex", "age", "view")},
-        }
-    )
-    percent = partial(st.column_config.NumberColumn, width=58)
-    kind = "Epistemic" if source.has_members else "Total"
-    st.session_state["film-table"] = {
-        "selection": {"rows": [films.index.get_loc(row)], "cells": []}
-    }
-    st.dataframe(
-        shown,
-        hide_index=True,
-        height="stretch",
-        row_height=28,
-        column_config={
-            "Model": percent(format="%.1f%%", help="The model's probability"),
-            "Doubt": percent(format="%.0f", help=f"{kind} uncertainty, as a percentile"),
-        },
-        key="film-table",
-        on_select=open_chosen,
-        selection_mode=("single-row", "single-cell"),
-    )
+
+def _details(film: "dict[Any, Any] | pd.Series[Any]") -> str:
+    age = "" if np.isnan(film["age"]) else f"{int(film['age'])} y"
+    return " · ".join(filter(None, (film["film"], film["sex"], age, film["view"])))
 
 
 def _show_count(films: pd.DataFrame, source: Source) -> None:
-    words = f"{len(films):,} of {counted(len(source.films), 'film')}, the worst errors first."
-    if len(films) > _MOST_ROWS:
-        words += f" {_MOST_ROWS:,} are listed; the table has all."
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+    words = f"{len(films):,} of {counted(len(source.films), 'film')}"
+    words += f", {_MOST_ROWS:,} listed" if len(films) > _MOST_ROWS else ". J and K step."
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False, key="foot-films"):
         st.html(f'<p class="footnote film-count">{words}</p>')
         download_button(
             "Table", partial(spreadsheet, films), "films.csv", key="table-films", type="tertiary"
@@ -116,24 +108,29 @@ def _show_count(films: pd.DataFrame, source: Source) -> None:
 def _show_film(source: Source, row: int, finding: str, paths: dict[str, Path]) -> None:
     film = source.films.iloc[row]
     labelled = [display_name(each) for each in FINDINGS if film[each] == 1] or ["No finding"]
-    age = "" if np.isnan(film["age"]) else f"{film['age']:.0f} y"
-    details = " · ".join(filter(None, (film["film"], film["sex"], age, film["view"])))
-    heading = f"Labelled: <b>{', '.join(labelled)}</b> <span>· {escape(details)}</span>"
+    heading = f"Labelled: <b>{', '.join(labelled)}</b> <span>· {escape(_details(film))}</span>"
     st.html(f'<p class="film-heading">{heading}</p>')
     analysis = _analysis(source, row, paths.get(film["film"]))
     if analysis is None or analysis.film is None:
-        st.info(
-            plain(analysis.reason) if analysis else f"This film is not at hand. {HOW_TO_GET_FILMS}"
-        )
-        st.html(markup.table(answers_on(source, row)))
+        absent = f"This film is not at hand. {HOW_TO_GET_FILMS}"
+        with st.container(border=True, key="panel-answers", gap="xsmall"):
+            st.caption(plain(analysis.reason) if analysis else absent)
+            st.html(markup.table(answers_on(source, row)))
         return
-    if source.scored is None and "case" not in source.films:
-        st.caption(
-            "The heatmaps and probabilities below are this bundle's; the list has the source's."
-        )
     film_view(
-        analysis.film, analysis, key="errors-film", finding=finding, boxes=_boxes(source, row)
+        # A case's own file may be named after its patient.
+        replace(analysis.film, name=film["film"]),
+        analysis,
+        key="errors-film",
+        finding=finding,
+        boxes=[] if analysis.quarter_turns else _boxes(source, row),
+        height="calc(var(--chart-height) - 54px)",
     )
+    if "case" not in source.films:
+        st.html(
+            '<p class="footnote film-origin">The viewer analyses your copy of the film with this '
+            "bundle, so its figures can differ from the list's, which are the source's.</p>"
+        )
 
 
 def _analysis(source: Source, row: int, path: Path | None) -> Analysis | None:
