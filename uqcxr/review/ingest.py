@@ -23,7 +23,7 @@ QUEUE_WORDS: dict[Queue, str] = {
     "unflagged": "not flagged",
     "joined": "lateral",
 }
-_UNFILLED = bytes(1 << 16)
+_UNFILLED = bytes(1 << 14)
 
 
 @dataclass(frozen=True)

@@ -115,7 +115,9 @@ def _group(
             for name, share in figures.items()
         ],
         qualitative_evaluations=[hd.sr.QualitativeEvaluation(Code("CALL", _SCHEME, "Call"), call)],
-        source_images=[hd.sr.SourceImageForMeasurementGroup(source.SOPClassUID, source.SOPInstanceUID)],
+        source_images=[
+            hd.sr.SourceImageForMeasurementGroup(source.SOPClassUID, source.SOPInstanceUID)
+        ],
     )
 
 

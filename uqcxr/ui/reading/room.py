@@ -35,14 +35,14 @@ class Command(Message):
 class RoomRequest(Request):
     case: int | None = None
     """The case on screen."""
-    near: list[int] = Field(default=[], max_length=3)
+    near: tuple[int, ...] = Field(default=(), max_length=3)
     """Those that one key would bring back."""
-    passed: list[int] = []
+    passed: tuple[int, ...] = ()
     """Cases that were signed or skipped here, and so are not offered again."""
     beside: int | None = Field(default=0, ge=0)
     """Which of the case's other films is open beside it."""
-    films_held: list[str] = []
-    models_held: list[str] = []
+    films_held: tuple[str, ...] = ()
+    models_held: tuple[str, ...] = ()
     command: Command | None = None
 
 
