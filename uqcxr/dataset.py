@@ -41,7 +41,7 @@ def read_dataset(place: Path, *, tell: Tell = warn) -> Dataset:
     films = _labels_in(folder, tables, tell) if place.is_dir() else read_labels(place, tell=tell)
     if (films["split"] == "").all():
         films["split"] = _official_splits(folder, films["film"].tolist(), tell)
-    films["path"] = _paths_of(films["film"].tolist(), folder, tell)
+    films["path"] = pd.Series(_paths_of(films["film"].tolist(), folder, tell))
     return Dataset(films, _boxes_in(tables, films["film"].tolist(), tell))
 
 

@@ -1,4 +1,4 @@
-"""Example films: one that is installed with the product, and NIH's, which are fetched on request."""
+"""Example films: one installed with the product, and NIH's, which are fetched on request."""
 
 import csv
 import os

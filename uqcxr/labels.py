@@ -1,6 +1,8 @@
 """Tables of labels and boxes, in one shape whatever their source."""
 
 import re
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -60,7 +62,7 @@ def read_labels(source: Source, *, name: str | None = None, tell: Tell = warn) -
     if not labelled.any():
         raise TableError(f"{table.name} has no labels: every finding is blank or unsure.")
     if not labelled.all():
-        rows = rows_named(table.cells.index[~labelled])
+        rows = rows_named(table.keep(~labelled).cells.index)
         tell(f"{table.name}: left out {counted((~labelled).sum(), 'film')} with no label: {rows}.")
     table, marks = table.keep(labelled), marks[labelled]
     labels = _details(table, tell)
@@ -129,12 +131,11 @@ def _in_columns(table: Table, tell: Tell) -> NDArray[np.float64]:
     """Read a column a finding. A blank is not labelled, unless `No Finding` is 1."""
     columns = table.finding_columns()
     marks = np.full((len(table.cells), len(FINDINGS)), np.nan)
-    clear = table.mapped(table.find(*_NO_FINDING), _mark).to_numpy() == 1
+    clear = _marks(table, table.find(*_NO_FINDING)) == 1
     for finding, column in columns.items():
-        values = table.mapped(column, _mark).to_numpy(np.float64)
-        table.check(np.isinf(values), column, "but a label is 1, 0, -1 for unsure, or blank.")
+        values = _marks(table, column)
         marks[:, FINDINGS.index(finding)] = np.where(clear & np.isnan(values), 0, values)
-    if unsure := np.count_nonzero(marks == _UNSURE):
+    if unsure := int(np.count_nonzero(marks == _UNSURE)):
         tell(f"{table.name}: counted {counted(unsure, 'label')} of -1 (unsure) as not labelled.")
     if absent := [finding for finding in FINDINGS if finding not in columns]:
         tell(f"{table.name} has no column for {some_of(absent, 14)}: counted as not labelled.")
@@ -143,9 +144,16 @@ def _in_columns(table: Table, tell: Tell) -> NDArray[np.float64]:
     return np.where(marks == _UNSURE, np.nan, marks)
 
 
+def _marks(table: Table, column: int | None) -> NDArray[np.float64]:
+    values = table.mapped(column, _mark).to_numpy(np.float64)
+    if column is not None:
+        table.check(np.isinf(values), column, "but a label is 1, 0, -1 for unsure, or blank.")
+    return values
+
+
 def _mark(text: str) -> float:
     """Return 1, 0, -1, NaN for a blank, or infinity for what is no label."""
-    return _MARKS.get(re.sub(r"[.,]0+$", "", text.casefold()), np.inf)
+    return _MARKS.get(re.sub(r"[.,]0+(e\+?0+)?$", "", text.casefold()), np.inf)
 
 
 def _unknown_findings(table: Table) -> list[str]:
@@ -167,16 +175,17 @@ def _details(table: Table, tell: Tell) -> pd.DataFrame:
     splits = table.mapped(split_column, split_named)
     if split_column is not None:
         table.check(splits.isna(), split_column, "but a split is train, val or test.")
-    views = table.text(table.find("viewposition", "view", "appa")).str.upper()
-    sexes = table.mapped(table.find("patientgender", "patientsex", "sex", "gender"), sex_letter)
+    ages = _detail(table, ("patientage", "age", "ageyears"), age_in_years, tell)
+    sexes = _detail(table, ("patientgender", "patientsex", "sex", "gender"), sex_letter, tell)
+    views = _detail(table, ("viewposition", "view", "appa"), _view, tell)
     details = {
         "film": films,
         "patient": _patients(table, films, tell),
         "split": splits,
         "weight": _weights(table),
-        "age": _ages(table, tell),
+        "age": ages.to_numpy(np.float64, na_value=np.nan),
         "sex": sexes.fillna("").astype(str),
-        "view": views.where(views.isin(["PA", "AP"]), ""),
+        "view": views.fillna("").astype(str),
     }
     return pd.DataFrame(details)
 
@@ -187,7 +196,7 @@ def _patients(table: Table, films: "pd.Series[str]", tell: Tell) -> "pd.Series[s
     # NIH's patient 13 must be spelled one way, or it would not be known as trained on.
     doubtful = (patients == "") | patients.str.startswith("0")
     pairs = zip(patients[doubtful].tolist(), films[doubtful].tolist(), strict=True)
-    patients[doubtful] = [_patient_of(given, film) for given, film in pairs]
+    patients[doubtful] = np.array([_patient_of(given, film) for given, film in pairs], object)
     if column is None and (patients == films).any():
         tell(f"{table.name} has no `patient` column, so each film counts as its own patient.")
     return patients
@@ -207,13 +216,20 @@ def _weights(table: Table) -> NDArray[np.float64]:
     return weights
 
 
-def _ages(table: Table, tell: Tell) -> NDArray[np.float64]:
-    column = table.find("patientage", "age", "ageyears")
-    ages = table.mapped(column, age_in_years).to_numpy(np.float64, na_value=np.nan)
-    odd = table.text(column)[np.isnan(ages)].loc[lambda text: ~text.isin([*BLANKS, "0"])]
-    if len(odd):
+def _detail(
+    table: Table, headings: tuple[str, ...], read: Callable[[str], object], tell: Tell
+) -> "pd.Series[Any]":
+    """Read a column that may be missing. A cell that `read` makes None of counts as unknown."""
+    column = table.find(*headings)
+    values = table.mapped(column, read)
+    odd = table.text(column)[values.isna()].loc[lambda text: ~text.isin([*BLANKS, "0"])]
+    if column is not None and len(odd):
         tell(
-            f"{table.name}, {rows_named(odd.index)}: an age such as {odd.iloc[0][:20]!r} "
-            "counts as unknown."
+            f"{table.name}, {rows_named(odd.index)}: {table.headings[column]} such as "
+            f"{odd.iloc[0][:20]!r} counts as unknown."
         )
-    return ages
+    return values
+
+
+def _view(text: str) -> str | None:
+    return text.upper() if text.upper() in ("PA", "AP") else None

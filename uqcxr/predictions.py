@@ -125,7 +125,7 @@ def _check_range(table: Table, columns: dict[str, int], values: NDArray[np.float
     if (values < 0).any():
         advice = "If these are logits, apply a sigmoid first."
     else:
-        advice = "If these are percentages, divide them by 100."
+        advice = "If these are percentages, divide them by 100; if logits, apply a sigmoid."
     finding = int(np.argwhere(outside)[0, 1])
     cause = f"but a probability lies between 0 and 1. {advice}"
     table.check(outside[:, finding], columns[FINDINGS[finding]], cause)

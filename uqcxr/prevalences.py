@@ -53,8 +53,9 @@ def _in_columns(table: Table) -> dict[str, float]:
             f"and has {len(table.cells):,}."
         )
     columns = table.finding_columns()
-    headed = [(column, heading) for column, heading in enumerate(table.headings) if heading]
-    if unknown := [heading for column, heading in headed if column and not finding_in(heading)]:
+    # The first cell may name the site.
+    headings = table.headings[0 if table.text(0).str.match(r"[\d.,]+ ?%?$").all() else 1 :]
+    if unknown := [heading for heading in headings if heading and not finding_in(heading)]:
         raise TableError(f"{table.name}: not among the 14 findings: {some_of(unknown)}.")
     return {finding: float(_shares(table, column)[0]) for finding, column in columns.items()}
 

@@ -17,6 +17,8 @@ CUT_OFF = "The DICOM file has no pixels, or is cut off before they end. Export o
 _PIXEL_KEYWORDS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _ROWS_COMPARED = 32
+# The share of neighbours in a film's middle that may differ by over half of its range.
+_MOST_LEAPS = 0.001
 # One decoder a syntax. Left to itself pydicom tries each in turn, until one takes damaged data.
 _DECODERS = {
     uid.RLELossless: "pydicom",
@@ -102,6 +104,9 @@ def _decoded(dataset: Dataset, syntax: uid.UID, pixel_data: bytes) -> Values:
         sizes = re.search(r"RLE.* (\d+) vs\. (\d+) bytes", str(warning.message))
         if sizes and int(sizes[1]) - int(sizes[2]) >= min(dataset.Rows, dataset.Columns):
             raise _wrong_size(dataset, f"{int(sizes[1]):,} pixels")
+    if syntax not in _DECODERS and dataset.BitsAllocated == 16 and values.ndim == 2:
+        words = np.frombuffer(pixel_data, "<u2" if syntax.is_little_endian else ">u2", values.size)
+        values = _unwrapped(values, words.reshape(values.shape))
     if syntax not in _DECODERS or syntax == uid.RLELossless:
         _check_not_swapped(dataset, values)
     return values >> spare_low_bits if spare_low_bits else values
@@ -114,6 +119,21 @@ def _check_length(dataset: Dataset, length: int) -> None:
     expected = dataset.Rows * dataset.Columns * pixel_bytes
     if not 0 <= length - expected < min(dataset.Rows, dataset.Columns) * pixel_bytes:
         raise _wrong_size(dataset, f"{int(length / pixel_bytes):,} pixels")
+
+
+def _unwrapped(values: Values, words: Values) -> Values:
+    """With a wrong sign or too few bits in the header, shades wrap round from white to black."""
+
+    def leaps(reading: Values) -> float:
+        height, width = reading.shape
+        rows = slice(height // 5, -height // 5, max(1, height // (2 * _ROWS_COMPARED)))
+        middle = reading[rows, width // 5 : -width // 5].astype(np.int32)
+        return float((np.abs(np.diff(middle)) > np.ptp(middle) / 2).mean())
+
+    if (as_stated := leaps(values)) < _MOST_LEAPS:
+        return values
+    smoothest = min(words, words.view(words.dtype.str.replace("u", "i")), key=leaps)
+    return smoothest if 10 * leaps(smoothest) < as_stated else values
 
 
 def _check_not_swapped(dataset: Dataset, values: Values) -> None:

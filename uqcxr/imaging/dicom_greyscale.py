@@ -15,7 +15,7 @@ from uqcxr.imaging.dicom_details import text_of
 from uqcxr.imaging.raster import Curve, Values, spanning
 
 # A window or table is set aside if it flattens more than this share of the film's middle,
-_MOST_FLATTENED = 0.03
+_MOST_FLATTENED = 0.1
 # or if the film takes up less than this share of the way from its black to its white.
 _LEAST_CONTRAST = 0.25
 

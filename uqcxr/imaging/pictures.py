@@ -43,7 +43,10 @@ def decode_picture(data: bytes, kind: str) -> Raster:
     except (FilmError, MemoryError):
         raise
     except Exception as error:
-        raise FilmError(f"The {kind} file is cut off or damaged, or its header is wrong about its size. " "Save or copy it again.") from error
+        raise FilmError(
+            f"The {kind} file is cut off or damaged, or its header is wrong about its size. "
+            "Save or copy it again."
+        ) from error
     colourfulness, opacity = 0.0, None
     if values.ndim == 3:
         if values.shape[2] in (2, 4):
@@ -77,10 +80,7 @@ def _stored_values(data: bytes, kind: str) -> tuple[Values, bool]:
     tags = getattr(image, "tag_v2", {})
     deep = max(tags.get(_BITS_PER_SAMPLE, (8,))) > 8 or _is_deep_colour_png(data)
     # Pillow keeps only the top 8 bits of colour, which for a 12-bit film is 16 shades.
-    if deep and len(image.getbands()) > 1:
-        values = _by_opencv(data)
-    else:
-        values = _by_pillow(image)
+    values = _by_opencv(data) if deep and len(image.getbands()) > 1 else _by_pillow(image)
     is_filled_in = {"JPEG": _is_filled_in_jpeg, "PNG": _is_filled_in_png}.get(kind)
     if is_filled_in and is_filled_in(data, values):
         raise EOFError
@@ -136,7 +136,7 @@ def _is_filled_in_png(data: bytes, values: Values) -> bool:
         return False
     height, width = values.shape[:2]
     depth, colour_type = data[24:26]
-    expected = height * (1 + (width * depth * _PNG_CHANNELS[colour_type] + 7) // 8)
+    expected: int = height * (1 + (width * depth * _PNG_CHANNELS[colour_type] + 7) // 8)
     at, stream = 8, []
     while at < len(data):
         length = int.from_bytes(data[at : at + 4], "big")

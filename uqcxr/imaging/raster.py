@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ class Raster:
     shades: NDArray[np.float32] | None = None
     """By stored value. Without it, values are 8-bit greys or already the shades."""
     colourfulness: float = 0.0
-    details: FilmDetails = FilmDetails()
+    details: FilmDetails = field(default_factory=FilmDetails)
 
     @classmethod
     def toned(cls, values: Values, curve: Curve, colourfulness: float = 0.0) -> "Raster":

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -113,6 +114,7 @@ def _parse(sheet: bytes, lines: list[str], header_row: int, separator: str, name
     columns = range(max(map(len, rows)))
     # The findings' columns are left to the parser, which reads plain numbers ten times faster.
     numeric = [column for column, heading in enumerate(headings) if finding_in(heading)]
+    blanks: dict[Any, Any] = {column: BLANKS if column in numeric else [""] for column in columns}
     try:
         cells = pd.read_csv(
             io.BytesIO(sheet),
@@ -121,7 +123,7 @@ def _parse(sheet: bytes, lines: list[str], header_row: int, separator: str, name
             skiprows=header_row + 1,
             dtype={column: str for column in columns if column not in numeric},
             keep_default_na=False,
-            na_values={column: BLANKS if column in numeric else [""] for column in columns},
+            na_values=blanks,
             skipinitialspace=True,
             skip_blank_lines=False,
             low_memory=False,

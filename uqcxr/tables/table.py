@@ -18,6 +18,7 @@ FILM_HEADINGS = (
     *("path", "imagepath", "filepath", "dicomid", "sopinstanceuid", "img", "id", "name"),
 )
 BLANKS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "-")
+_SUMMARIES = ("Total", "TOTAL", "total", "Grand Total", "Sum", "Mean", "mean", "Average")
 _AROUND_A_FINDING = re.compile(
     r"^(prob(ability)?|pred(iction|icted)?|score|label|true|p|y)[\W_]+"
     r"|[\W_]+(prob(ability)?|pred(iction|icted)?|score|label|true)?\W*$",
@@ -76,6 +77,7 @@ class Table:
         names = self.text(column)
         self.check(names == "", column, "but every row needs its film's name.")
         self.check(names.str.contains("\ufffd"), column, "which is not UTF-8. Save as CSV UTF-8.")
+        self.check(names.isin(_SUMMARIES), column, "which is no film. Take the row out.")
         return names
 
     def mapped(self, column: int | None, read: Callable[[str], object]) -> "pd.Series[Any]":
@@ -108,7 +110,7 @@ class Table:
         repeated = keys.duplicated()
         if repeated.any():
             differs = repeated & ~pd.concat([keys, values], axis=1, ignore_index=True).duplicated()
-            row = (differs if differs.any() else repeated).idxmax()
+            row: int = keys.index[differs if differs.any() else repeated][0]
             first = (keys == keys.loc[row]).all(axis=1).idxmax()
             pair = f"{self.name}, rows {first} and {row}: {keys['film'][row]} is a duplicate"
             if differs.any():
