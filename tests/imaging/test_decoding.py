@@ -143,6 +143,11 @@ def cut_codestream(kind, syntax):
     return wrapped(dataset(chest()), codestream[: len(codestream) // 2], syntax)
 
 
+def with_a_hole(way):
+    data = EVERY_WAY[way](chest())
+    return data[: len(data) // 2] + bytes(1024) + data[len(data) // 2 + 1024 :]
+
+
 def without_pixels():
     made = dataset(chest())
     del made.PixelData
@@ -168,6 +173,10 @@ UNREADABLE = {
     "dicom with no pixels": (without_pixels, "no pixels"),
     "dicom of cut jpeg": (lambda: cut_codestream("JPEG", uid.JPEGBaseline8Bit), "cut off"),
     "dicom of cut jpeg 2000": (lambda: cut_codestream("JPEG2000", uid.JPEG2000), "cut off"),
+    "dicom jpeg with a hole": (lambda: with_a_hole("dicom jpeg"), "damaged"),
+    "dicom colour jpeg with a hole": (lambda: with_a_hole("dicom jpeg ybr"), "damaged"),
+    "dicom jpeg lossless with a hole": (lambda: with_a_hole("dicom jpeg lossless"), "damaged"),
+    "dicom jpeg-ls with a hole": (lambda: with_a_hole("dicom jpeg-ls"), "damaged"),
     "dicom of video": (lambda: wrapped(dataset(chest()), b"ab", uid.MPEG2MPML), "MPEG2"),
     "dicom said to be taller": (lambda: said_to_be("dicom 12 bits", Rows=300), "wrong about"),
     "dicom said to be shorter": (lambda: said_to_be("dicom 12 bits", Rows=125), "wrong about"),

@@ -59,6 +59,12 @@ def test_12_bit_lossy_jpeg_is_near_its_lossless_copy(name):
     assert np.corrcoef(frame(name).ravel(), frame("JPEG-LL").ravel())[0, 1] > 0.98
 
 
+def test_real_baseline_jpeg_is_read_as_another_decoder_reads_it(real_data):
+    path = real_data / "originals" / "00000246_008.dcm"
+    reference = pixel_array(path, decoding_plugin="pillow")
+    assert np.abs(read_film(path).pixels * 255 - reference).max() <= 1.001
+
+
 @pytest.mark.parametrize("name", ["RG1_UNCI", "RG3_UNCI"])
 def test_a_real_radiograph_is_windowed_and_then_inverted_once(name):
     made = pydicom.dcmread(real(name))

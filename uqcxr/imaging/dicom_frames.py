@@ -2,7 +2,6 @@
 
 import re
 import struct
-import warnings
 
 import numpy as np
 from pydicom import Dataset, uid
@@ -10,6 +9,8 @@ from pydicom.encaps import generate_frames
 from pydicom.pixels.decoders.base import get_decoder
 
 from uqcxr.errors import FilmError
+from uqcxr.imaging.complaints import listening
+from uqcxr.imaging.pictures import decode_picture
 from uqcxr.imaging.raster import Values
 
 CUT_OFF = "The DICOM file has no pixels, or is cut off before they end. Export or copy it again."
@@ -31,6 +32,8 @@ _DECODERS = {
     **dict.fromkeys((uid.JPEG2000Lossless, uid.JPEG2000), "gdcm"),
     **dict.fromkeys((uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K), "pylibjpeg"),
 }
+# libjpeg's words. Some encoders leave a few bytes of padding, which do no harm.
+_CORRUPT_JPEG = re.compile(r"Corrupt JPEG data: (?!\d\d? extraneous)")
 _JPEG_FRAME_MARKERS = {*range(0xC0, 0xD0), 0xF7} - {0xC4, 0xC8, 0xCC}
 
 
@@ -88,28 +91,40 @@ def _decoded(dataset: Dataset, syntax: uid.UID, pixel_data: bytes) -> Values:
             spare_low_bits = dataset.HighBit + 1 - dataset.BitsStored
             dataset.BitsStored += spare_low_bits
     elif syntax != uid.RLELossless:
-        _check_codestream(dataset, next(generate_frames(pixel_data, number_of_frames=1)))
+        _check_codestream(dataset, _codestream(pixel_data))
     if syntax == uid.JPEGExtended12Bit and dataset.BitsStored > 8:
         # GDCM reads 12-bit JPEG by its markers, though pydicom does not offer it that syntax.
         syntax = uid.JPEGLossless
     dataset.file_meta.TransferSyntaxUID = syntax
-    with warnings.catch_warnings(record=True) as warned:
-        warnings.simplefilter("always")
-        plugin = _DECODERS.get(syntax, "")
-        values, _ = get_decoder(syntax).as_array(dataset, index=0, decoding_plugin=plugin)
-    if plugin == "gdcm" and not values.any():
-        raise ValueError("GDCM answers damaged data with zeros")
-    # Of RLE that unpacks to more than the header says, pydicom only warns.
-    for warning in warned:
-        sizes = re.search(r"RLE.* (\d+) vs\. (\d+) bytes", str(warning.message))
-        if sizes and int(sizes[1]) - int(sizes[2]) >= min(dataset.Rows, dataset.Columns):
-            raise _wrong_size(dataset, f"{int(sizes[1]):,} pixels")
+    values = _by_decoder(dataset, syntax, pixel_data)
     if syntax not in _DECODERS and dataset.BitsAllocated == 16 and values.ndim == 2:
         words = np.frombuffer(pixel_data, "<u2" if syntax.is_little_endian else ">u2", values.size)
         values = _unwrapped(values, words.reshape(values.shape))
     if syntax not in _DECODERS or syntax == uid.RLELossless:
         _check_not_swapped(dataset, values)
     return values >> spare_low_bits if spare_low_bits else values
+
+
+def _by_decoder(dataset: Dataset, syntax: uid.UID, pixel_data: bytes) -> Values:
+    plugin = _DECODERS.get(syntax, "")
+    # Pillow is the surer of a JPEG's colours, but it keeps quiet about damage.
+    if plugin == "pillow" and dataset.SamplesPerPixel == 1:
+        plugin = "gdcm"
+    elif plugin == "pillow":
+        decode_picture(_codestream(pixel_data), "JPEG")
+    with listening() as complaints:
+        values, _ = get_decoder(syntax).as_array(dataset, index=0, decoding_plugin=plugin)
+    if _CORRUPT_JPEG.search(complaints.getvalue()) or (plugin == "gdcm" and not values.any()):
+        raise ValueError("the decoder made pixels up")
+    # Of RLE that unpacks to more than the header says, pydicom only warns.
+    for held, stated in re.findall(r"RLE.* (\d+) vs\. (\d+) bytes", complaints.getvalue()):
+        if int(held) - int(stated) >= min(dataset.Rows, dataset.Columns):
+            raise _wrong_size(dataset, f"{int(held):,} pixels")
+    return values
+
+
+def _codestream(pixel_data: bytes) -> bytes:
+    return next(generate_frames(pixel_data, number_of_frames=1))
 
 
 def _check_length(dataset: Dataset, length: int) -> None:
