@@ -101,7 +101,7 @@ class Board {
     this.root.classList.add("board");
     fill(
       this.root,
-      el("div", { class: "head" }, this.tabs, this.search, this.finding, this.reason, el("span", { class: "gap" }), switches(onSwitch), exports, add, picker),
+      el("div", { class: "head" }, this.tabs, this.search, this.finding, this.reason, el("span", { class: "gap" }), switches(this.line.closing.signal, onSwitch), exports, add, picker),
       this.banner,
       this.intake,
       this.list,

@@ -21,16 +21,14 @@ export function plainKey(event) {
 export const notice = (title, words, ...actions) =>
   el("div", { class: "nothing" }, el("h2", {}, title), el("p", { class: "muted" }, words), el("div", { class: "actions" }, actions));
 
-export function switches(onchange) {
+export function switches(signal, onchange) {
   return Object.entries(SWITCHES).map(([name, [label, title]]) => {
-    const onclick = () => {
-      preferences[name] = !preferences[name];
-      control.setAttribute("aria-checked", preferences[name]);
-      control.blur();
-      onchange();
-    };
+    const changed = () => (control.setAttribute("aria-checked", preferences[name]), onchange());
+    const onclick = () => ((preferences[name] = !preferences[name]), control.blur(), changed());
     const attributes = { class: "button quiet switch", role: "switch", title, onclick };
     const control = button({ ...attributes, "aria-checked": preferences[name] }, label);
+    // A switch holds for all of the browser's tabs.
+    addEventListener("storage", ({ key }) => key === `uqcxr.${name}` && changed(), { signal });
     return control;
   });
 }

@@ -55,7 +55,7 @@ export class Frame {
       step("←", "Previous case", () => room.back()),
       this.left,
       step("→", "Skip to the next case", () => room.skip()),
-      switches(() => room.preferencesChanged()),
+      switches(room.line.closing.signal, () => room.preferencesChanged()),
       menu("Case", () => room.menuItems()),
       this.reader,
     ];

@@ -23,8 +23,8 @@ export class Hanging {
     this.#hang(0, films.get(sheet?.stamp), noFilm);
     this.#hang(1, films.get(other?.stamp));
     const { patient, study } = particulars(sheet?.particulars ?? {});
-    this.viewer.setCaptions([sheet?.heading, patient.join(" · ")], [other && "This case", ...study]);
-    this.viewers[1].setCaptions([other?.relation], other?.particulars);
+    this.viewer.setCaptions([sheet?.heading, patient.join(" · ")], [other && "This case", study.join(" · ")]);
+    this.viewers[1].setCaptions([other?.relation], [other?.particulars.join(" · ")]);
     const drawn = JSON.stringify([others, beside]);
     if (drawn === this.drawn) return;
     this.drawn = drawn;

@@ -34,6 +34,7 @@ export class Line {
   /** `page` has `question()`, `answered(answer)`, `troubled()` and `idleMs`. */
   constructor(streamlit, scope, page) {
     Object.assign(this, { streamlit, scope, page, outbox: new Outbox(scope) });
+    this.closing = new AbortController();
     this.commands = [];
     this.open = new Map();
     this.isOffline = false;
@@ -62,7 +63,7 @@ export class Line {
   }
 
   send() {
-    if (this.isClosed) return;
+    if (this.closing.signal.aborted) return;
     const [id, order, shown] = [newToken(), this.commands[0], { ...preferences }];
     const request = { id, ...shown, ...this.page.question(), entries: this.outbox.entries };
     this.open.set(id, { order, shown: JSON.stringify(shown) });
@@ -119,7 +120,7 @@ export class Line {
   }
 
   close() {
-    this.isClosed = true;
+    this.closing.abort();
     clearTimeout(this.timer);
   }
 }

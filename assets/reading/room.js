@@ -127,7 +127,7 @@ class Room {
   sign() {
     if (this.route.isFinished) return this.#revisit();
     if (!this.#signer) return void this.askReader();
-    if (this.#obstacle) return this.#say(this.#obstacle, { warns: true });
+    if (this.#obstacle) return this.#say(this.#obstacle, { isObstacle: true });
     const { id, stamp, blind } = this.#sheet;
     const read = { case_id: id, stamp, marks: this.draft.marks, note: this.draft.note };
     if (blind) {
@@ -234,8 +234,8 @@ class Room {
     return new Draft(`${this.data.scope}.${this.#signer}`, stamp, start);
   }
 
-  #say(said, { warns = false } = {}) {
-    Object.assign(this, { said, warns });
+  #say(said, { isObstacle = false, warns = isObstacle } = {}) {
+    Object.assign(this, { said, warns, isObstacle });
     this.draw();
   }
 
@@ -267,7 +267,7 @@ class Room {
     const texts = {
       left: this.left === undefined ? "" : `${this.left.toLocaleString()} ${counted}`,
       reader: this.#signer || "Who is reading?",
-      said: this.said,
+      said: this.isObstacle && this.said !== this.#obstacle ? "" : this.said,
       saved: unsent ? `Saving ${unsent}…` : this.line.hasSaved ? "All saved" : "",
       banner: this.line.trouble ?? "",
     };

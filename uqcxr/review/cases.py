@@ -133,7 +133,7 @@ class Verdict(Entry):
 
     def in_words(self) -> str:
         """Return the marks as a sentence or three, with what is absent last and in brief."""
-        parts = []
+        parts: list[str] = []
         for mark in MARKS:
             names = [display_name(each) for each in FINDINGS if self.marks.get(each) == mark]
             if mark == "absent" and len(names) > 3 and len(self.marks) == len(FINDINGS):

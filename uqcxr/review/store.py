@@ -134,7 +134,9 @@ class Store:
     def original(self, case_id: int) -> bytes | None:
         """Return the file as it arrived, or None if it could not even be opened."""
         with self.database.reading() as connection:
-            return connection.scalar(sa.select(films.c.original).filter_by(case_id=case_id))
+            kept = sa.select(films.c.original).filter_by(case_id=case_id)
+            original: bytes | None = connection.scalar(kept)
+        return original
 
     def film(self, case: Case) -> Film:
         """Decode a case's film, and set it upright as it was when it was analysed."""

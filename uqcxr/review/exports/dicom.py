@@ -139,7 +139,7 @@ def _capture(analysis: Analysis, finding: str, number: int, source: Dataset) -> 
         **_series(source, analysis.bundle, _CAPTURE_SERIES, number, "heatmaps"),
     )
     # The film is never mirrored, so which side is the patient's left is not known here.
-    capture.PatientOrientation = None
+    capture.PatientOrientation = []
     capture.ConversionType = "WSD"
     capture.BodyPartExamined = "CHEST"
     capture.ImageComments = words

@@ -3,8 +3,9 @@
 import unicodedata
 from pathlib import Path
 
-from fontTools import unicodedata as scripts
+from fontTools import unicodedata as scripts  # type: ignore[import-untyped]
 from fpdf import FPDF
+from fpdf.enums import WrapMode
 
 from uqcxr.paths import ASSETS
 
@@ -62,7 +63,7 @@ class Page(FPDF):
         return y
 
     def _wrap(self, text: str, width: float, *, anywhere: bool = False) -> list[str]:
-        mode = "CHAR" if anywhere else "WORD"
+        mode = WrapMode.CHAR if anywhere else WrapMode.WORD
         # Lines are cut in the order of reading, and only then laid out in their direction.
         self.set_text_shaping(False)
         lines = self.multi_cell(width, 1, text, dry_run=True, output="LINES", wrapmode=mode)

@@ -68,7 +68,8 @@ def serve(
     **context: Any,
 ) -> None:
     """Show a component, with the answer to its newest request if that has none yet."""
-    store, answer = open_store(), None
+    store = open_store()
+    answer: Answer | None = None
     asked = (st.session_state.get(key) or {}).get("request")
     if asked and asked["id"] != st.session_state.get("answered_request"):
         request = kind.model_validate(asked)

@@ -68,7 +68,8 @@ def _respond(store: Store, request: RoomRequest) -> Answer:
     ids = listing.case_ids(store, request.selection, limit=len(taken) + _QUEUE_AHEAD)
     queue = [each for each in ids if each not in taken][:_QUEUE_AHEAD]
     sheets: dict[int, Answer] = {}
-    models, films = {}, {}
+    models: dict[str, Answer] = {}
+    films: dict[str, Case] = {}
     for case_id in dict.fromkeys([*shown, *queue[:_CASES_AHEAD], *request.near]):
         try:
             case = store.case(case_id)

@@ -20,6 +20,14 @@ _COLUMNS = {
     "missed": "Unlikely, present",
     "cleared": "Unlikely, absent",
 }
+_STYLE = """
+.stApp { --page-padding: 4px 16px 8px; --page-gap: 8px; }
+[data-testid="stColumn"] { background: var(--surface); }
+.cells { margin-top: 6px; }
+.cells small { display: inline-block; width: 74px; font-size: 11px; }
+.cells td:not(:last-child) small { display: none; }
+.cells tbody :is(th, td) { height: clamp(24px, 3.6vh, 40px); }
+"""
 _DATES = {"Day of arrival": False, "Day of study": True}
 
 
@@ -30,7 +38,7 @@ def show_summary() -> None:
         st.info("The worklist is empty. This page will compare your readers with the model.")
         st.page_link("pages/worklist.py", label="Add films to the worklist")
         return
-    st.html(f"<style>{markup.styles()}</style>")
+    st.html(f"<style>{markup.styles()}{_STYLE}</style>")
     figures = {"Cases": counts["all"], "To read": counts["waiting"], "Signed": counts["signed"]}
     with st.container(horizontal=True, gap="large"):
         for label, count in figures.items():
@@ -54,8 +62,8 @@ def _show_agreement(store: Store) -> None:
         st.html(markup.missing(title, "No analysed case is signed yet."))
         return
     reading = (
-        f"Readers agreed with {agreed:,} of {firm:,} firm calls, and found "
-        f"{table.missed.sum():,} that the model had called unlikely."
+        f"Readers agreed with {agreed:,} of {firm:,} firm calls. Findings that they marked "
+        f"present and the model had called unlikely: {table.missed.sum():,}."
     )
     cells = table[list(_COLUMNS)].map("{:,}".format).rename(columns=_COLUMNS)
     cells["Agreement, 95% interval"] = [
@@ -93,7 +101,8 @@ def _show_drift(store: Store) -> None:
         f"{rates.period}{'s' * (len(table) > 1)} lay outside what chance explains."
     )
     heading.html(markup.heading(title, reading))
-    st.plotly_chart(_drift_chart(rates), config=CONFIG, theme=None, height=400, alt=reading)
+    figure = _drift_chart(rates)
+    st.plotly_chart(figure, config=CONFIG, theme=None, height=380, alt=reading)
     st.caption(
         "The expected rate is that of the validation films. A lasting gap means that these "
         "patients or machines differ from them: recalibrate on your own verdicts."
