@@ -1,7 +1,6 @@
-import math
-
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.special import expit
 
 from uqcxr.findings import FINDINGS
@@ -28,10 +27,22 @@ def calls_for(probability, labels, *, patients=None, weights=None, prevalence=No
 @pytest.mark.parametrize(
     ("count", "rate"), [(9, 0.1), (28, 0.1), (29, 0.1), (49, 0.02), (500, 0.05)]
 )
-def test_is_the_textbook_quantile_with_one_film_a_patient(count, rate):
+def test_is_the_smoothed_conformal_quantile_with_one_film_a_patient(count, rate):
     scores = np.random.default_rng(count).random(count)
-    textbook = np.sort(scores)[math.ceil(round((count + 1) * (1 - rate), 9)) - 1]
-    assert upper_threshold(scores, np.full(count, 0.3), np.arange(count), rate) == textbook
+    ours = upper_threshold(scores, np.full(count, 0.3), np.arange(count), rate)
+    assert ours == pytest.approx(np.quantile(scores, 1 - rate, method="weibull"))
+
+
+@pytest.mark.parametrize("count", [9, 14, 28, 40])
+@pytest.mark.parametrize("unevenness", [0, 0.15])
+def test_few_patients_give_the_target_rate_and_no_stricter_one(count, unevenness):
+    rng = np.random.default_rng(count)
+    weights = 1 + unevenness * np.resize([1, -1], count)
+    thresholds = [
+        upper_threshold(rng.normal(size=count), weights, np.arange(count), 0.1)
+        for _ in range(TRIALS)
+    ]
+    assert 0.087 < stats.norm.sf(thresholds).mean() < 0.106
 
 
 @pytest.mark.parametrize("rate", [0.05, 0.1, 0.2])

@@ -59,21 +59,24 @@ class Calls(Stored):
 def upper_threshold(
     scores: Floats, weights: Floats, patients: NDArray[np.intp], rate: float
 ) -> float:
-    """Return the score that a new patient's film exceeds at most at this rate; NaN if too few.
+    """Return the score that a new patient's film exceeds at this rate; NaN if there are too few.
 
-    A patient counts once, with the mean weight of their films, which share it. The new patient
-    is taken to score highest and to be of typical weight. With one equally weighted film a
-    patient, this is the usual split conformal quantile.
+    A patient counts once, with the mean weight of their films, which share it. Of n equally
+    weighted patients, a new one exceeds the k-th highest with chance k / (n + 1). The threshold is
+    interpolated between two ranks: rounding up would turn a rate of 10% into 7% at 28 patients.
     """
     _, patient, films = np.unique(patients, return_inverse=True, return_counts=True)
     mass = weights / films[patient]
     count = effective_size(np.bincount(patient, mass).astype(np.float64))
-    allowed = rate * (count + 1) - 1 + _ROUNDING
-    if allowed < 0:
+    if round(count) < _patients_needed(rate):
         return math.nan
     order = np.argsort(-scores)
-    above = (np.cumsum(mass[order]) - mass[order]) * count / mass.sum()
-    return float(scores[order][above <= allowed][-1])
+    ranks = (np.cumsum(mass[order]) - mass[order] / 2) * count / mass.sum() + 0.5
+    return float(np.interp(rate * (count + 1), ranks, scores[order]))
+
+
+def _patients_needed(rate: float) -> int:
+    return math.ceil(1 / rate - 1 - _ROUNDING)
 
 
 def fit_calls(
@@ -105,8 +108,8 @@ def fit_calls(
         positive_above=high,
         patients_with=tuple(len(set(sample.patients[rows])) for rows in present),
         patients_without=tuple(len(set(sample.patients[rows])) for rows in absent),
-        needed_with=math.ceil(1 / miss_rate - 1 - _ROUNDING),
-        needed_without=math.ceil(1 / false_alarm_rate - 1 - _ROUNDING),
+        needed_with=_patients_needed(miss_rate),
+        needed_without=_patients_needed(false_alarm_rate),
         present_shares=_present_shares(
             _make_calls(probability, low, high),
             Sample(labels, sample.weights, sample.patients),
