@@ -1,5 +1,6 @@
 // The list of findings, and the chosen one in plain words.
 import { button, clamp, el, fill } from "./dom.js";
+import { icon } from "./icons.js";
 
 const VIEWS = { probability: "Probability", uncertainty: "Uncertainty" };
 const TICKS = [0.01, 0.1, 0.5, 0.9];
@@ -42,13 +43,14 @@ export class Findings {
     this.element = parent.appendChild(el("div", { class: "findings", hidden: true }, parts));
   }
 
-  /** Show an analysis, with `name` chosen or else its first finding. */
+  /** Show an analysis, with `name` chosen, or else the first that is suspected or flagged. */
   show(analysis, name) {
     const findings = analysis?.findings ?? [];
     this.analysis = analysis;
     this.element.hidden = !findings.length;
     this.#draw();
-    this.choose((findings.find((each) => each.name === name) ?? findings[0])?.name ?? null);
+    const pressing = findings.find((each) => each.call === "positive" || this.#isFlagged(each));
+    this.choose((findings.find((each) => each.name === name) ?? pressing ?? findings[0])?.name ?? null);
   }
 
   choose(name) {
@@ -97,6 +99,10 @@ export class Findings {
     );
   }
 
+  #isFlagged({ name }) {
+    return this.analysis.flags.some((flag) => flag.finding === name);
+  }
+
   #row(finding, split) {
     const attributes = {
       class: `finding ${finding.call}`,
@@ -107,7 +113,7 @@ export class Findings {
     return el(
       "div",
       attributes,
-      el("span", { class: "finding-name" }, finding.label),
+      el("span", { class: "finding-name" }, finding.label, this.#isFlagged(finding) && icon("flag")),
       el("span", { class: "finding-call" }, finding.word),
       split ? splitBars(finding) : [findingBar(finding), el("span", { class: "finding-percent" }, finding.percent)],
       this.trailing(finding.name),
@@ -124,7 +130,7 @@ export class Findings {
       probability: [
         el("p", {}, call, finding.spread),
         el("p", {}, finding.record),
-        finding.caveat && el("p", { class: "muted" }, finding.caveat),
+        el("p", { class: "muted" }, finding.thresholds, " ", finding.caveat ?? this.analysis.targets),
       ],
       uncertainty: [part("aleatoric", "Aleatoric"), part("epistemic", "Epistemic")],
     };
@@ -134,15 +140,9 @@ export class Findings {
 
 export function findingBar(finding) {
   const { probability, low, high, negative_below: below, positive_above: above } = finding;
-  const percent = (share) => `${Number((share * 100).toPrecision(2))}%`;
-  const title = [
-    finding.spread,
-    below !== null && `Unlikely below ${percent(below)}.`,
-    above !== null && `Suspected above ${percent(above)}.`,
-  ];
   return el(
     "span",
-    { class: "track", title: title.filter(Boolean).join(" ") },
+    { class: "track", title: [finding.spread, finding.thresholds].filter(Boolean).join(" ") },
     mark("bar", 0, Math.max(place(probability), 0.01)),
     [below, above].map((limit) => limit !== null && mark("threshold", place(limit))),
     finding.spread && mark("spread", place(low), place(high)),

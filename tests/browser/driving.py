@@ -76,6 +76,10 @@ class Server:
         self.kill()
 
 
+def wait_for_run(page):
+    page.locator("[data-test-script-state=notRunning]").wait_for()
+
+
 def open_analyse(page, server):
     page.goto(server.url)
     wait_for_film(page, "Example film")

@@ -9,7 +9,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.driving import STREAMLIT, free_port, open_analyse, wait_for_film
+from tests.browser.driving import STREAMLIT, free_port, open_analyse, wait_for_film, wait_for_run
 from uqcxr.ui.router import PAGES
 
 pytestmark = pytest.mark.browser
@@ -44,9 +44,7 @@ def test_no_page_asks_anything_of_another_host(page, server):
     for title in list(PAGES.values())[1:]:
         page.get_by_test_id("stHeader").get_by_role("link", name=title).click()
         expect(page).to_have_title(f"{title} · uqcxr")
-        expect(page.get_by_test_id("stApp")).to_have_attribute(
-            "data-test-script-state", "notRunning"
-        )
+        wait_for_run(page)
         page.wait_for_load_state("networkidle")
         expect(page.get_by_test_id("stException")).to_have_count(0)
     assert_on_loopback_only(server)

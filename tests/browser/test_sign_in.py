@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.driving import Server, free_port, upload, wait_for_film
+from tests.browser.driving import Server, free_port, upload, wait_for_film, wait_for_run
 from tests.browser.provider import Provider
 from uqcxr.examples import offline_example
 from uqcxr.ui.router import PAGES
@@ -37,7 +37,7 @@ def received_by(page):
 
 def assert_shut_out(page, frames, heading="Sign in to uqcxr"):
     expect(page.get_by_role("heading", name=heading)).to_be_visible()
-    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+    wait_for_run(page)
     expect(page.get_by_test_id("stMain").get_by_role("button")).to_have_count(1)
     # Every film, case and download reaches the browser as a component's data.
     assert frames

@@ -122,7 +122,7 @@ def test_a_narrow_window_shows_what_eight_bits_would_lose(viewer):
 
 def test_the_heatmap_lies_where_the_analysis_puts_it(viewer, analyzer):
     analysis = analyzer.analyze(offline_example().path)
-    name = viewer.locator(".finding").first.get_attribute("data-finding")
+    name = viewer.locator(".finding[aria-selected=true]").get_attribute("data-finding")
     heated, plain = film_part(picture(viewer)), film_part(after(viewer, "h"))
     assert np.ptp(plain, axis=2).max() == 0
     x, y = analysis.findings[name].peak

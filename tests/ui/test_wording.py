@@ -15,10 +15,10 @@ def test_small_probabilities_stay_apart_and_none_is_certain(probability, shown):
 @pytest.mark.parametrize(
     ("call", "present_share", "words"),
     [
-        ("positive", 0.4, "right for 40 in 100"),
-        ("negative", 0.03, "right for 97 in 100"),
-        ("negative", 0, "right for over 99 in 100"),
-        ("uncertain", 0.12, "12 in 100 had it"),
+        ("positive", 0.4, "40 in 100 such calls were right"),
+        ("negative", 0.03, "97 in 100 such calls were right"),
+        ("negative", 0, "over 99 in 100"),
+        ("uncertain", 0.12, "12 in 100 with this call had it"),
         ("positive", None, "Too few"),
     ],
 )

@@ -88,6 +88,7 @@ def _finding(
         "word": CALL_WORDS[result.call],
         "percent": wording.percent(result.probability),
         "record": wording.track_record(result),
+        "thresholds": wording.thresholds(result),
         "spread": wording.spread(result),
         "caveat": bundle.fitted.calls.why_never(name) if bundle else None,
         "aleatoric_words": wording.aleatoric(result),

@@ -24,6 +24,7 @@ from uqcxr.ui.components import SCRIPTS
 from uqcxr.ui.guard import Guard
 
 _HOME_PAGE_SECONDS = 3
+_SWEEP_SECONDS = 60
 
 
 def middleware() -> list[Middleware]:
@@ -55,7 +56,8 @@ def routes() -> list[Route]:
 async def lifespan(_: object) -> AsyncIterator[None]:
     """Say where the app is, and load the model while the browser loads the page."""
     print(f"uqcxr is at {_url()} (Ctrl-C stops it)", file=sys.stderr, flush=True)  # noqa: T201
-    threading.Thread(target=_prepare, daemon=True).start()
+    for chore in (_prepare, _sweep):
+        threading.Thread(target=chore, daemon=True).start()
     if os.environ.get("UQCXR_OPEN_BROWSER"):
         threading.Thread(target=webbrowser.open, args=[_url()], daemon=True).start()
     yield
@@ -66,15 +68,19 @@ def _prepare() -> None:
     decoding.warm_up()
     try:
         example_entry(shell.load_analyzer())
-        # Streamlit collects garbage after every run, and would go through all of this each time.
-        gc.freeze()
         time.sleep(_HOME_PAGE_SECONDS)
         from uqcxr.ui.evidence import sources
 
         sources.warm_up()
-        gc.freeze()
     except UqcxrError as error:
         print(f"uqcxr: {error}", file=sys.stderr)  # noqa: T201
+
+
+def _sweep() -> None:
+    """Free closed tabs' films. Streamlit's way, after every run, would slow every click."""
+    while True:
+        time.sleep(_SWEEP_SECONDS)
+        gc.collect()
 
 
 def _base() -> str:

@@ -26,15 +26,20 @@ def track_record(result: FindingResult) -> str:
     if result.present_share is None:
         return "Too few validation films had this call to say how often it is right."
     if result.call == "uncertain":
-        return f"Of validation films with this call, {_in_100(result.present_share)} had it."
+        return f"On validation films, {_in_100(result.present_share)} with this call had it."
     right = result.present_share if result.call == "positive" else 1 - result.present_share
-    return f"On validation films, this call was right for {_in_100(right)}."
+    return f"On validation films, {_in_100(right)} such calls were right."
+
+
+def thresholds(result: FindingResult) -> str:
+    limits = {"Unlikely below": result.negative_below, "Suspected above": result.positive_above}
+    return " ".join(f"{words} {percent(at)}." for words, at in limits.items() if at is not None)
 
 
 def targets(settings: Settings) -> str:
     return (
-        f"Target rates: {settings.miss_rate * 100:g}% of true findings are called unlikely, and "
-        f"{settings.false_alarm_rate * 100:g}% of absent ones suspected."
+        f"Target rates: miss {settings.miss_rate * 100:g}% of true findings, "
+        f"suspect {settings.false_alarm_rate * 100:g}% of absent ones."
     )
 
 

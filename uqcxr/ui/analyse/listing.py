@@ -2,11 +2,10 @@
 
 from uqcxr.bundle import Bundle
 from uqcxr.findings import display_name
-from uqcxr.imaging.film import FilmDetails
 from uqcxr.results import Analysis
 from uqcxr.ui.analyse.entries import RELEASED, Entry
 from uqcxr.ui.payloads import Payload, analysis_payload, film_payload
-from uqcxr.ui.wording import percent
+from uqcxr.ui.wording import percent, sentence_case
 
 
 def row(entry: Entry) -> Payload:
@@ -20,7 +19,7 @@ def row(entry: Entry) -> Payload:
         "thumbnail": entry.thumbnail,
         "state": state,
         "summary": summary,
-        "captions": _captions(entry.details),
+        "captions": _captions(entry),
         "kept": entry.data is not None,
         "case": entry.case_id,
         "plus": entry.plus,
@@ -58,17 +57,19 @@ def _outcome(analysis: Analysis | None) -> tuple[str, str]:
         if result and result.call == "positive"
     ]
     if not suspected:
-        return state, "None suspected"
+        return state, sentence_case(analysis.flags[0]) if analysis.flags else "None suspected"
     probability, finding = max(suspected)
     return state, f"{display_name(finding)} {percent(probability)}"
 
 
-def _captions(details: FilmDetails) -> Payload:
+def _captions(entry: Entry) -> Payload:
     """Return lines for the viewer's left and right corners, with identities apart."""
+    details = entry.details
     age = None if details.age_years is None else f"{int(details.age_years)} y"
     day = details.study_date and details.study_date.isoformat()
+    identity = [[details.patient_name, details.patient_id], [details.accession, day]]
     return {
-        "identity": [[details.patient_name, details.patient_id], [details.accession, day]],
+        "identity": [[], []] if entry.is_example else identity,
         "general": [
             " ".join(filter(None, [age, details.sex])),
             " ".join(filter(None, [details.modality, details.view])),
