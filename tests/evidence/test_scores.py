@@ -54,11 +54,24 @@ def test_the_calibrated_method_is_the_product_and_the_baseline_knows_nothing(sou
     assert pick(table, "auroc", scores.BASELINE)["value"] == pytest.approx(0.5)
 
 
-def test_ensemble_sizes_run_from_the_average_member_to_the_whole(source):
-    members, sizes = scores.by_member(source), scores.by_ensemble_size(source)
-    areas = members[members["figure"] == "auroc"]["value"].tolist()
+def test_the_products_f1_is_the_same_in_every_table(source):
+    f1 = pick(scores.by_finding(source, "f1"), "f1")["value"]
+    for models, name in {
+        scores.each_method: "Calibrated mean",
+        scores.each_member: "Ensemble",
+    }.items():
+        table = scores.with_f1(source, scores.by_member(source), models)
+        assert pick(table, "f1", name)["value"] == pytest.approx(f1)
+
+
+def test_the_gain_by_size_ends_at_the_ensembles_over_its_average_member(source):
+    sizes = scores.by_ensemble_size(source)
+    *alone, together = (
+        oracle.roc_auc_score(source.labels, each, sample_weight=source.weights)
+        for each in (*source.members, source.probability)
+    )
     assert sizes["members"].tolist() == [1, 2, 3]
-    assert sizes["value"].iloc[[0, -1]].tolist() == pytest.approx([np.mean(areas[:3]), areas[3]])
+    assert sizes["value"].iloc[[0, -1]].tolist() == pytest.approx([0, together - np.mean(alone)])
 
 
 def test_calls_are_counted_with_weights_and_pooled_over_findings(source):

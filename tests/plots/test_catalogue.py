@@ -102,11 +102,14 @@ def test_a_confusion_cell_leads_to_exactly_its_films_in_the_chosen_group(source)
 def test_a_film_at_the_threshold_is_counted_and_listed_as_found():
     source = small_source([1, 1, 0, 0], [[0.5, 0.2, 0.7, 0.1]])
     chart = curves.thousand_films(View(source, threshold=0.5))
-    cells = [
-        films_behind(source, query).index.tolist() for query in chart.figure.data[0].customdata
-    ]
+    cells = [films_behind(source, dots.customdata[0]).index.tolist() for dots in chart.figure.data]
     assert cells == [[0], [1], [2], [3]]
-    assert chart.table["found"].tolist() == [250]
+    assert [len(dots.x) for dots in chart.figure.data] == [250] * 4
+
+
+def test_rounded_counts_still_make_a_thousand():
+    chart = curves.thousand_films(View(small_source([1, 1, 0], [[0.9, 0.2, 0.7]]), threshold=0.5))
+    assert sorted(np.isfinite(dots.x).sum() for dots in chart.figure.data) == [0, 333, 333, 334]
 
 
 def test_the_plain_words_are_the_datas():

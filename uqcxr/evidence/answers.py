@@ -39,10 +39,16 @@ def on_other_films(table: pd.DataFrame) -> str:
         return "There are no other films to set beside the test films."
     groups: dict[int, list[str]] = {1: [], 0: [], -1: []}
     for _, row in ratios.iterrows():
-        groups[direction(row, 1)].append(f"{row['name']} {written(row, '.2f')}")
+        groups[direction(row, 1)].append(f"{row['name']} {written(row, '.1f')}")
     words = {1: "higher", 0: "not clearly different", -1: "lower"}
     clauses = [f"{words[key]} on {', '.join(sets)}" for key, sets in groups.items() if sets]
-    return f"As a multiple of the test films', epistemic uncertainty is {'; '.join(clauses)}."
+    rising = [
+        row["name"] for _, row in rows_of(table, "rank_rise").iterrows() if direction(row) > 0
+    ]
+    return (
+        f"As a multiple of the test films', epistemic uncertainty is {'; '.join(clauses)}; at like "
+        f"probability it is higher on {', '.join(rising) or 'none of them'}."
+    )
 
 
 def with_heatmaps(table: pd.DataFrame) -> str:
@@ -57,12 +63,13 @@ def with_heatmaps(table: pd.DataFrame) -> str:
 def with_radiologists(table: pd.DataFrame) -> str:
     partial = pick(table, "partial_correlation")
     verdict = {
-        1: f"and adds {'a little ' * int(partial['value'] < _WEAK)}to what the probability says",
-        0: "but adds nothing clear to the probability",
-        -1: "but at a given probability it points the wrong way",
+        1: f"adds {'a little' if partial['value'] < _WEAK else 'more'}",
+        0: "adds nothing clear",
+        -1: "points the wrong way",
     }[direction(partial)]
     return (
-        f"Aleatoric uncertainty picks out where radiologists split with AUROC "
-        f"{written(pick(table, 'auroc_aleatoric'))}, {verdict}: AUROC differs by "
-        f"{written(pick(table, 'difference'), '+.4f')}, partial correlation {written(partial)}."
+        f"For telling where radiologists split, aleatoric uncertainty has AUROC "
+        f"{written(pick(table, 'auroc_aleatoric'))} and the probability "
+        f"{pick(table, 'auroc_probability')['value']:.3f}; beyond the probability it {verdict}: "
+        f"partial correlation {written(partial)}."
     )

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from uqcxr.bundle import Bundle
-from uqcxr.evidence import answers, scores, summary
-from uqcxr.evidence.figures import ALL, stack, widened
+from uqcxr.evidence import answers, summary
+from uqcxr.evidence.figures import ALL, widened
 from uqcxr.evidence.loading import from_bundle
 from uqcxr.evidence.source import Source
 from uqcxr.findings import FINDINGS, display_name
@@ -113,13 +113,8 @@ def _members(bundle: Bundle, test: Source | None) -> Iterator[str]:
         for member in bundle.members
     }
     table = pd.DataFrame(described).T
-    if test and test.has_members:
-        areas = scores.by_member(test)
-        figures = areas[areas["figure"] == "auroc"]
-        if "val" in bundle.output_names:
-            whole = scores.by_finding(test, "f1")
-            own = scores.member_f1(test, from_bundle(bundle, "val"))
-            figures = stack(figures, own, whole[whole["name"] == ALL].assign(name="Ensemble"))
+    if test and (scored := summary.section(test, "members")):
+        figures = scored.table[scored.table["figure"] != "difference"]
         table = pd.concat([table, widened(figures)], axis=1).fillna("")
     yield "## Members"
     if selection := bundle.manifest.training.get("selection"):

@@ -39,7 +39,7 @@ def deferral(source: Source, finding: str | None) -> pd.DataFrame:
     rules = {"Total uncertainty": source.parts.total}
     if source.has_members:
         rules["Epistemic uncertainty"] = source.parts.epistemic
-    rules["Highest probability"] = source.probability
+    rules["Probability alone"] = source.probability
     return stack(
         *(
             remaining_mean(

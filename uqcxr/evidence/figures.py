@@ -5,6 +5,7 @@ Tables in this package have a row for each `name` (a finding, a method, a group 
 """
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from uqcxr.uncertainty.stored import Floats
 
 ALL = "All findings"
 """The name of a row that averages or pools the findings."""
+ENSEMBLE = "Ensemble"
 NOT_ESTIMABLE = "not estimable"
 
 
@@ -117,7 +119,8 @@ def name_of(name: str) -> str:
 
 def written(row: "Mapping[Any, Any] | pd.Series[Any]", form: str | None = None) -> str:
     """Write a figure with its interval, such as "0.812 (0.794 to 0.829)"."""
-    form = form or FIGURES[row["figure"]].format
+    # With `z`, what rounds to zero has no minus sign.
+    form = re.sub(r"^\+?", r"\g<0>z", form or FIGURES[row["figure"]].format)
     if math.isnan(row["value"]):
         return NOT_ESTIMABLE
     if math.isnan(row["low"]):

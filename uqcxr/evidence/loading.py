@@ -9,7 +9,6 @@ import pandas as pd
 from uqcxr.bundle import Bundle
 from uqcxr.dataset import read_dataset
 from uqcxr.errors import RunError
-from uqcxr.evaluation.thresholds import f1_thresholds
 from uqcxr.evidence.aggregates import read_aggregates
 from uqcxr.evidence.comparison import shared_films
 from uqcxr.evidence.source import Scored, Source
@@ -41,7 +40,7 @@ def from_bundle(bundle: Bundle, name: str = "test") -> Source:
     source = from_outputs(bundle, bundle.outputs(name), set_title(name))
     if name == "val":
         note = "The calibration was fitted on these films, so their figures flatter it."
-        return replace(source, stated_thresholds=None, cautions=(note,))
+        return replace(source, stated_thresholds=None, val=None, cautions=(note,))
     if name != "test":
         return source
     others = [each for each in bundle.output_names if each not in {"val", "test"}]
@@ -53,17 +52,16 @@ def from_bundle(bundle: Bundle, name: str = "test") -> Source:
 
 
 def from_outputs(bundle: Bundle, outputs: Outputs, title: str) -> Source:
-    thresholds = None
+    val = None
     if "val" in bundle.output_names:
-        val = bundle.outputs("val")
-        probability = bundle.fitted.assess_outputs(val).probability
-        thresholds = f1_thresholds(val.labels, probability, val.weights)
-    return Source.from_scored(
-        Scored(outputs, bundle.fitted),
-        title=title,
-        member_names=tuple(member.name for member in bundle.members),
-        stated_thresholds=thresholds,
-    )
+        val = _scored(bundle, bundle.outputs("val"), set_title("val"))
+    thresholds = val.thresholds if val else None
+    return replace(_scored(bundle, outputs, title), stated_thresholds=thresholds, val=val)
+
+
+def _scored(bundle: Bundle, outputs: Outputs, title: str) -> Source:
+    names = tuple(member.name for member in bundle.members)
+    return Source.from_scored(Scored(outputs, bundle.fitted), title=title, member_names=names)
 
 
 def from_folder(

@@ -3,8 +3,8 @@
 from uqcxr.evidence.figures import ALL
 
 CAVEAT = (
-    "The paper's figures are of its own ensemble, trained on all of NIH's films at full size and "
-    "tested on another split: other data, so no fair comparison."
+    "The paper's figures are of its own ensemble, trained on all of NIH and tested on another "
+    "split: no fair comparison."
 )
 AUROC = {
     "Atelectasis": 0.8215,

@@ -9,7 +9,7 @@ from uqcxr.evaluation import metrics
 from uqcxr.evaluation.bootstrap import Weights, mean, ratio
 from uqcxr.evaluation.intervals import intervals, recentred
 from uqcxr.evaluation.thresholds import f1_thresholds
-from uqcxr.evidence.figures import ALL, exact, stack, tabulate
+from uqcxr.evidence.figures import ALL, ENSEMBLE, exact, stack, tabulate
 from uqcxr.evidence.source import Source, remembered
 from uqcxr.findings import FINDINGS
 from uqcxr.uncertainty.calibration import METHOD_TITLES
@@ -32,7 +32,7 @@ _METRICS: dict[str, Callable[[Floats, Floats, Weights], Floats]] = {
     "ece_mass": lambda y, p, weights: recentred(metrics.ece(y, p, weights, "mass")),
 }
 _MOST_SIZES = 9
-_SUBSETS_A_SIZE = 5
+_SUBSETS_A_SIZE = 3
 
 
 @remembered
@@ -99,11 +99,7 @@ def pooled_calibration(source: Source) -> pd.DataFrame:
 @remembered
 def by_method(source: Source, *figures: str) -> pd.DataFrame:
     """Return macro figures for each way to combine the members, and for the prevalence."""
-    scored = source.need_scored()
-    compared = scored.fitted.calibration.compare(
-        scored.outputs.logits, scored.outputs.dropout_logits
-    )
-    methods = {METHOD_TITLES[method]: probability for method, probability in compared.items()}
+    methods = each_method(source)
     prevalence = metrics.prevalence(source.labels, source.probability, source.weights)
     methods[BASELINE] = np.broadcast_to(prevalence, source.labels.shape)
     table = {
@@ -116,22 +112,38 @@ def by_method(source: Source, *figures: str) -> pd.DataFrame:
 @remembered
 def by_member(source: Source) -> pd.DataFrame:
     """Return each member's macro AUROC, the ensemble's, and its paired gain over their mean."""
-    source.need_members()
-    areas = np.array([_macro(source, "auroc", member) for member in source.members])
-    ensemble = metrics.macro(draws(source, "auroc"))
+    areas, ensemble = _member_areas(source), metrics.macro(draws(source, "auroc"))
     return stack(
-        tabulate({"auroc": np.vstack([areas, ensemble])}, [*member_names(source), "Ensemble"]),
-        intervals(ensemble - metrics.macro(areas), name="Ensemble", figure="difference"),
+        tabulate({"auroc": np.vstack([areas, ensemble])}, [*member_names(source), ENSEMBLE]),
+        intervals(ensemble - metrics.macro(areas), name=ENSEMBLE, figure="difference"),
     )
 
 
-def member_f1(source: Source, val: Source) -> pd.DataFrame:
-    """Return each member's macro F1, at its own best thresholds on val."""
-    scores = []
-    for member, on_val in zip(source.members, val.members, strict=True):
-        answers = metrics.decide(member, f1_thresholds(val.labels, on_val, val.weights))
-        scores.append(metrics.macro(metrics.confusion(source.labels, answers, source.resamples).f1))
-    return tabulate({"f1": np.array(scores)}, member_names(source))
+def with_f1(
+    source: Source, table: pd.DataFrame, models: Callable[[Source], dict[str, Floats]]
+) -> pd.DataFrame:
+    """Add each model's macro F1, at its own best thresholds on val, if the source has val."""
+    if (val := source.val) is None:
+        return table
+    scores, on_val = {}, models(val)
+    for name, probability in models(source).items():
+        thresholds = f1_thresholds(val.labels, on_val[name], val.weights)
+        answers = metrics.decide(probability, thresholds)
+        scores[name] = metrics.macro(metrics.confusion(source.labels, answers, source.resamples).f1)
+    return stack(table, tabulate({"f1": np.array(list(scores.values()))}, list(scores)))
+
+
+def each_method(source: Source) -> dict[str, Floats]:
+    scored = source.need_scored()
+    compared = scored.fitted.calibration.compare(
+        scored.outputs.logits, scored.outputs.dropout_logits
+    )
+    return {METHOD_TITLES[method]: probability for method, probability in compared.items()}
+
+
+def each_member(source: Source) -> dict[str, Floats]:
+    members = dict(zip(member_names(source), source.members, strict=True))
+    return members | {ENSEMBLE: source.probability}
 
 
 def member_names(source: Source) -> tuple[str, ...]:
@@ -140,20 +152,27 @@ def member_names(source: Source) -> tuple[str, ...]:
 
 @remembered
 def by_ensemble_size(source: Source) -> pd.DataFrame:
-    """Return macro AUROC for ensembles of each size: the mean, least and most of some subsets."""
-    source.need_members()
-    count = len(source.members)
+    """Return what ensembles of each size gain in macro AUROC on their own average member.
+
+    Each size is the mean of a few subsets. Setting each against its own members keeps a lucky
+    choice of members from looking like a gain.
+    """
+    alone, count = _member_areas(source), len(source.members)
     order = np.random.default_rng(0).permutation(count)
-    rows = []
-    for size in np.unique(np.linspace(1, count, _MOST_SIZES).round().astype(int)):
-        subsets = {1: count, count: 1}.get(size, min(count, _SUBSETS_A_SIZE))
-        starts = np.arange(subsets) * count // subsets
-        means = (member_mean(source.members[np.roll(order, -start)[:size]]) for start in starts)
-        areas = [
-            metrics.macro(metrics.auroc(source.labels, each, source.weights)) for each in means
-        ]
-        rows.append((size, subsets, np.mean(areas), np.min(areas), np.max(areas)))
-    return pd.DataFrame(rows, columns=["members", "subsets", "value", "least", "most"])
+    sizes = np.unique(np.linspace(1, count, _MOST_SIZES).round().astype(int))
+    gains = [np.zeros(alone.shape[1])]
+    for size in sizes[1:]:
+        starts = np.arange(_SUBSETS_A_SIZE if size < count else 1) * count // _SUBSETS_A_SIZE
+        subsets = [np.roll(order, -start)[:size] for start in starts]
+        together = [_macro(source, "auroc", member_mean(source.members[each])) for each in subsets]
+        gains.append(np.mean(together, axis=0) - alone[np.concatenate(subsets)].mean(0))
+    return intervals(np.array(gains), members=sizes)
+
+
+@remembered
+def _member_areas(source: Source) -> Floats:
+    source.need_members()
+    return np.array([_macro(source, "auroc", member) for member in source.members])
 
 
 def _macro(source: Source, figure: str, probability: Floats) -> Floats:

@@ -60,6 +60,8 @@ class Source:
     stated_thresholds: Floats | None = None
     """(finding,): for yes-or-no figures, chosen without these films."""
     scored: Scored | None = None
+    val: "Source | None" = None
+    """The same members on the films that thresholds are chosen on."""
     aggregates: Mapping[str, pd.DataFrame] | str = "They belong to the bundle's own test films."
     """Tables from films that the bundle does not hold, or the reason why there are none."""
     external: tuple["Source", ...] = ()

@@ -87,9 +87,8 @@ def _macro(source: Source) -> _Titled:
 
 def _methods(source: Source) -> _Titled:
     table = scores.by_method(source, "auroc", "ece", "ece_mass", "nll", "brier")
-    quoted = {
-        figure: np.array([paper.MACRO[figure]]) for figure in ("auroc", "ece", "nll", "brier")
-    }
+    table = scores.with_f1(source, table, scores.each_method)
+    quoted = {figure: np.array([value]) for figure, value in paper.MACRO.items()}
     return "Ways to combine the members", stack(table, exact(quoted, ["The paper (other data)"]))
 
 
@@ -151,7 +150,7 @@ _SECTIONS: dict[str, Callable[[Source], _Titled]] = {
     "methods": _methods,
     "members": lambda source: (
         "Members, and the ensemble's difference from their mean",
-        scores.by_member(source),
+        scores.with_f1(source, scores.by_member(source), scores.each_member),
     ),
     "calls": _calls,
     "healthy": _healthy,

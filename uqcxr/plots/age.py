@@ -34,6 +34,7 @@ def intervals(view: View) -> Chart:
             xaxis=marks.axis("Promised coverage", tickformat=".0%"),
             yaxis=marks.axis("True ages inside", tickformat=".0%"),
         ),
+        note="Bands are 95% intervals. UCE is the gap between the 95% and what it holds.",
     )
 
 
@@ -53,6 +54,7 @@ def filtering(view: View) -> Chart:
             xaxis=marks.axis("Films set aside, widest interval first", tickformat=".0%"),
             yaxis=marks.axis("Mean absolute error (years)"),
         ),
+        note="The band is the 95% interval.",
     )
 
 

@@ -1,20 +1,24 @@
 """The model beside others: another source, CheXNet, radiologists, other hospitals, the paper."""
 
 from functools import partial
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
 
 from uqcxr.errors import MissingEvidenceError
-from uqcxr.evidence import comparison, paper, scores
+from uqcxr.evidence import comparison, operating, paper, scores
 from uqcxr.evidence.answers import direction
 from uqcxr.evidence.figures import ALL, FIGURES, exact, pick, rows_of, stack, written
+from uqcxr.evidence.radiologists import LEAST_POSITIVES
+from uqcxr.evidence.source import Source
 from uqcxr.evidence.summary import EXTERNAL_POSITIVES
+from uqcxr.plots import calibration, marks
 from uqcxr.plots.chart import Chart, Panel, View
 from uqcxr.plots.forest import forest
-from uqcxr.plots.palette import ACCENT, MUTED
+from uqcxr.plots.palette import ACCENT, MUTED, SERIES
 from uqcxr.plots.style import SECOND
-from uqcxr.plots.wording import estimated, extremes, listing, ranked, spoken
+from uqcxr.plots.wording import estimated, listing, ranked, spanning
 
 _OURS = "This model"
 _DIRECTIONS = {1: "higher than", 0: "not clearly different from", -1: "lower than"}
@@ -40,7 +44,7 @@ def the_paper(view: View) -> Chart:
     quoted = exact(
         {"auroc": np.array([paper.AUROC[name] for name in ours["name"]])}, ours["name"].tolist()
     )
-    series = {_OURS: ours, "The paper (other data)": quoted}
+    series = {view.source.title: ours, "The paper (other data)": quoted}
     return Chart(
         reading=(
             f"The paper reports a mean AUROC of {paper.AUROC[ALL]:.3f} on other data; here it is "
@@ -56,14 +60,15 @@ def the_paper(view: View) -> Chart:
 def radiologists_majority(view: View) -> Chart:
     table = view.source.aggregate("radiologists")
     rows = ranked(table, "auroc")
-    best, worst = extremes(rows)
     return Chart(
         reading=(
             f"With the radiologists' majority as the truth, mean AUROC is "
-            f"{written(pick(table, 'auroc'))}, from {worst['value']:.2f} for "
-            f"{spoken(worst['name'])} to {best['value']:.2f} for {spoken(best['name'])}."
+            f"{written(pick(table, 'auroc'))}{spanning(rows, '.2f')}."
         ),
-        sample=f"{best['films']:,} test films, unweighted; findings with 25 or more positives",
+        sample=(
+            f"{rows['films'].iloc[0]:,} test films, unweighted; findings with "
+            f"{LEAST_POSITIVES} or more positives"
+        ),
         table=table,
         figure=forest({"": rows}, "AUROC", ".3f", reference=(0.5, "Guessing")),
     )
@@ -73,7 +78,7 @@ def independent_radiologists(view: View) -> Chart:
     table = view.source.aggregate("readers")
     readers = {str(name): rows for name, rows in table.groupby("reader")}
     clauses = [
-        f"{pick(rows, 'model_sensitivity')['value']:.0%} where {name.replace('R', 'r')} finds "
+        f"{pick(rows, 'model_sensitivity')['value']:.0%} to {name.split()[-1]}'s "
         f"{pick(rows, 'sensitivity')['value']:.0%}"
         for name, rows in readers.items()
     ]
@@ -82,7 +87,7 @@ def independent_radiologists(view: View) -> Chart:
         for n, r in readers.items()
     }
     return Chart(
-        reading=f"At each one's rate of false alarms, the model finds {listing(clauses)}.",
+        reading=f"Held to each radiologist's false alarms, the model finds {listing(clauses)}.",
         sample=f"{table['films'].iloc[0]:,} test films; the truth is three others' majority",
         table=table,
         figure=forest(
@@ -95,29 +100,56 @@ def independent_radiologists(view: View) -> Chart:
 
 
 def other_hospitals(view: View) -> Chart:
-    source = view.source
-    if not source.external:
-        raise MissingEvidenceError(
-            "This source has no outputs on other hospitals' films beside it."
-        )
-    series = {source.title: ranked(scores.by_finding(source, "auroc"), "auroc")[:-1]}
-    clauses = []
-    for other in source.external:
-        table = scores.by_finding(other, "auroc")
-        common = scores.common_findings(other, EXTERNAL_POSITIVES)
-        series[other.title] = table[table["name"].isin(common)].dropna()
-        there, here = (scores.macro_auroc(each, common).iloc[0] for each in (other, source))
-        clauses.append(
-            f"On {other.title}, mean AUROC over {len(common)} findings is {written(there)}, "
-            f"against {here['value']:.3f} for the same findings here"
-        )
-    sizes = "; ".join(f"{other.title}: {other.sample}" for other in source.external)
+    source, others = view.source, _external(view)
+    common = {each: scores.common_findings(each, EXTERNAL_POSITIVES) for each in others}
+    common = {source: sorted(set().union(*common.values()))} | common
+    series = {each.title: _areas(each, findings) for each, findings in common.items()}
+    clauses = (
+        f"on {each.title} it is {written(pick(series[each.title], 'auroc'))}" for each in others
+    )
     return Chart(
-        reading="; ".join(clauses) + ".",
-        sample=f"{sizes}; findings with {EXTERNAL_POSITIVES} or more positives there",
+        reading=(
+            f"Mean AUROC over these {len(common[source])} findings is "
+            f"{pick(series[source.title], 'auroc')['value']:.3f} here; {listing(clauses)}."
+        ),
+        sample=f"{_samples(others)}; findings with {EXTERNAL_POSITIVES} or more positives there",
         table=_joined(series),
         figure=forest(series, "AUROC", ".3f", reference=(0.5, "Guessing")),
     )
+
+
+def calibration_elsewhere(view: View) -> Chart:
+    others, traces, tables, clauses = _external(view), [marks.guide([0, 1], [0, 1])], [], []
+    for each, colour in zip((view.source, *others), cycle(SERIES), strict=False):
+        tables.append(operating.reliability(each, None, "fine").assign(source=each.title))
+        traces += calibration.diagram(calibration.drawable(tables[-1]), colour, each.title)
+        ratio = pick(scores.pooled_calibration(each), "observed_over_expected")
+        clauses.append(f"{written(ratio)} {f'on {each.title}' if clauses else 'here'}")
+    return Chart(
+        reading=f"Findings present for each one expected: {listing(clauses)}.",
+        sample=_samples(others),
+        table=stack(*tables),
+        figure=marks.figure(traces, **calibration.frame(1)),
+        note="All findings pooled. Bands are 95% intervals. Both axes stretch small values.",
+    )
+
+
+def _external(view: View) -> tuple[Source, ...]:
+    if not view.source.external:
+        raise MissingEvidenceError(
+            "This source has no outputs on other hospitals' films beside it."
+        )
+    return view.source.external
+
+
+def _samples(sources: tuple[Source, ...]) -> str:
+    return "; ".join(f"{each.title}: {each.sample}" for each in sources)
+
+
+def _areas(source: Source, findings: list[str]) -> pd.DataFrame:
+    table = scores.by_finding(source, "auroc")
+    own = table[table["name"].isin(findings)]
+    return ranked(stack(own, scores.macro_auroc(source, findings)), "auroc")
 
 
 def comparison_panels(*figures: str) -> tuple[Panel, ...]:

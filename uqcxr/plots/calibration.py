@@ -1,5 +1,6 @@
 """Whether a stated probability, and a promised error rate, come true."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -28,12 +29,19 @@ _NOTE = (
 def reliability(view: View) -> Chart:
     source, finding = view.source, view.finding
     table = operating.reliability(source, finding, view.bins)
-    rows = _drawable(table)
+    rows = drawable(table)
     figures = scores.by_finding(source, "ece")
     shown = rows[rows["of"] >= min(50, rows["of"].max())].iloc[-1]
     most = float(max(rows["said"].max(), rows["high"].max()))
-    labels = {"mode": "lines+markers+text", "text": [f"{n:,}" for n in rows["of"]]}
-    labels |= {"textposition": "bottom right", "textfont": {"color": MUTED, "size": 11}}
+    points = diagram(
+        rows,
+        ACCENT,
+        mode="lines+markers+text",
+        text=[f"{count:,}" for count in rows["of"]],
+        textposition="bottom right",
+        textfont={"color": MUTED, "size": 11},
+        customdata=_bin_links(rows, finding),
+    )
     return Chart(
         reading=(
             f"Where it says about {shown['said']:.0%}, {spoken(finding or 'the finding')} "
@@ -42,11 +50,7 @@ def reliability(view: View) -> Chart:
         ),
         sample=source.sample,
         table=table,
-        figure=marks.figure(
-            _diagram(rows, finding, labels),
-            xaxis=marks.root_axis("Stated probability", 1.1 * most),
-            yaxis=marks.root_axis("Share with the finding", 1.1 * most),
-        ),
+        figure=marks.figure([marks.guide([0, 1], [0, 1]), *points], **frame(1.1 * most)),
         note=f"Beside each point is its bin's count. {_NOTE}",
     )
 
@@ -55,7 +59,7 @@ def films_in_bins(view: View) -> Chart:
     table = operating.reliability(view.source, view.finding, view.bins)
     if table.empty:
         raise MissingEvidenceError("No film has both a label and a probability for this finding.")
-    names = [_span(row) for _, row in table.iterrows()]
+    names = [_span(row) for row in table.to_dict("records")]
     counts = {"present": table["count"], "absent": table["of"] - table["count"]}
     traces = [
         marks.bars(
@@ -97,7 +101,10 @@ def reliability_grid(view: View) -> Chart:
         tables.append(table.assign(finding=finding))
         rows, number = table[table["of"] >= _LEAST_IN_A_BIN], str(index + 1) if index else ""
         on = {"xaxis": f"x{number}", "yaxis": f"y{number}"}
-        traces += [trace | on for trace in _diagram(rows, finding, {"mode": "lines+markers"})]
+        sizes = marks.listed(1 + 3.3 * np.log10(rows["of"].clip(upper=2000)))
+        dots = {"color": ACCENT, "size": sizes, "opacity": 1, "line": {"width": 0}}
+        points = diagram(rows, ACCENT, marker=dots, customdata=_bin_links(rows, finding))
+        traces += [trace | on for trace in (marks.guide([0, 1], [0, 1]), *points)]
         most = float(np.nanmax([0.02, rows["said"].max(), rows["value"].max()])) * 1.3
         ticks = [0, 0.01, 0.05, 0.2, 0.5, 1] if most < 0.3 else [0, 0.05, 0.2, 0.5, 1]
         scale = marks.root_axis("", most, ticks) | {"tickfont": {"size": 10}, "tickangle": 0}
@@ -126,13 +133,13 @@ def reliability_grid(view: View) -> Chart:
     worst, _ = extremes(rows_of(figures, "ece"))
     return Chart(
         reading=(
-            f"Mean ECE is {written(pick(figures, 'ece'))}; {spoken(worst['name'])} strays furthest "
-            f"from the diagonal, with {worst['value']:.3f}."
+            f"Mean ECE is {written(pick(figures, 'ece'))}; it is largest for "
+            f"{spoken(worst['name'])}, at {worst['value']:.3f}."
         ),
         sample=source.sample,
         table=stack(*tables),
         figure=marks.figure(traces, **layout),
-        note=f"Stated probability runs across, and the share with the finding up. {_NOTE}",
+        note=f"Stated probability runs across, the true share up; larger dots hold more. {_NOTE}",
     )
 
 
@@ -153,27 +160,29 @@ def methods(view: View) -> Chart:
             | {"marker": {"color": colours}, "error_x": marks.whiskers(rows, TEXT)}
             | marks.hover(texts)
         )
-        values = {"mode": "text", "text": [f"  {each:.4f}" for each in rows["value"]]}
-        traces.append(
-            marks.line(
-                rows["high"], range(len(rows)), TEXT, textposition="middle right", **values, **on
-            )
-        )
         baseline = pick(table, figure, scores.BASELINE)["value"]
+        values = {"mode": "text", "text": [f"  {each:.4f}" for each in rows["value"]]}
+        values |= {"textposition": "middle right"}
+        ends = rows["high"].clip(lower=baseline)
+        traces.append(
+            marks.line(ends, range(len(rows)), TEXT, **values, **on, textfont={"color": TEXT})
+        )
         if figure != "ece":
             name = scores.BASELINE if figure == "brier" else ""
             traces.append(marks.guide([baseline] * 2, [-0.6, len(names) - 0.4], name, **on))
         layout[f"xaxis{number}"] = marks.axis(
             f"{FIGURES[figure].title} (lower is better)",
-            domain=[index / 3 + 0.01, (index + 1) / 3 - 0.01],
-            range=[0, 1.3 * max(rows["high"].max(), baseline)],
+            domain=[index / 3 + 0.005, (index + 1) / 3 - 0.02],
+            range=[0, 1.25 * ends.max()],
+            nticks=5,
         )
     gain = pick(scores.pooled_calibration(view.source), "brier_gain")
     return Chart(
         reading=(
             f"Calibration takes ECE from {pick(table, 'ece', METHOD_TITLES['plain'])['value']:.3f} "
             f"for the paper's plain mean to {pick(table, 'ece', ours)['value']:.3f}, and its Brier "
-            f"score gains {written(gain)} on always answering with the prevalence."
+            f"score gains {written(gain)} on always answering with the prevalence "
+            f"({pick(table, 'brier', scores.BASELINE)['value']:.4f})."
         ),
         sample=view.source.sample,
         table=table,
@@ -241,26 +250,34 @@ def _promise(view: View, figure: str, setting: str, words: str, colour: str) -> 
     )
 
 
-def _drawable(table: pd.DataFrame) -> pd.DataFrame:
+def drawable(table: pd.DataFrame) -> pd.DataFrame:
     rows = table[table["of"] >= _LEAST_IN_A_BIN]
     if rows.empty:
         raise MissingEvidenceError(f"No bin holds {_LEAST_IN_A_BIN} labelled films.")
     return rows
 
 
-def _diagram(rows: pd.DataFrame, finding: str | None, points: marks.Trace) -> list[marks.Trace]:
-    said = marks.root(rows["said"])
+def diagram(rows: pd.DataFrame, colour: str, name: str = "", **more: Any) -> list[marks.Trace]:
+    """Draw the bins of a reliability table, within their band."""
     texts = (
         f"{_span(row)}: says {row['said']:.1%}\nthere in {written(row, '.1%')}\n"
         f"{row['count']:,.0f} of {row['of']:,.0f}, before weights"
-        for _, row in rows.iterrows()
+        for row in rows.to_dict("records")
     )
-    points = points | {"customdata": _bin_links(rows, finding)} | marks.hover(texts)
-    return [
-        marks.guide([0, 1], [0, 1]),
-        marks.band(said, marks.root(rows["low"]), marks.root(rows["high"]), ACCENT),
-        marks.line(said, marks.root(rows["value"]), ACCENT, **points),
-    ]
+    stretched = pd.DataFrame({end: marks.root(rows[end]) for end in ("value", "low", "high")})
+    band, points = marks.banded_line(marks.root(rows["said"]), stretched, colour, name)
+    return [band, points | marks.hover(texts) | more]
+
+
+def frame(most: float) -> dict[str, Any]:
+    return {
+        "xaxis": marks.root_axis("Stated probability", most),
+        "yaxis": marks.root_axis("Share with the finding", most),
+        "annotations": [
+            marks.corner_note("Says too little", top=True),
+            marks.corner_note("Says too much", top=False),
+        ],
+    }
 
 
 def _bin_links(rows: pd.DataFrame, finding: str | None, **filters: str) -> list[str]:
@@ -272,5 +289,5 @@ def _bin_links(rows: pd.DataFrame, finding: str | None, **filters: str) -> list[
     ]
 
 
-def _span(row: "pd.Series[Any]") -> str:
+def _span(row: Mapping[Any, Any]) -> str:
     return f"{100 * row['above']:.3g} to {100 * row['up_to']:.3g}%"

@@ -58,7 +58,11 @@ PAGES: dict[str, tuple[Tab, ...]] = {
             ),
         ),
         Tab(
-            "Other hospitals", (Panel("On other hospitals' films", beside.other_hospitals, WHOLE),)
+            "Other hospitals",
+            (
+                Panel("AUROC at other hospitals", beside.other_hospitals),
+                Panel("Calibration at other hospitals", beside.calibration_elsewhere),
+            ),
         ),
         Tab("Heatmaps", (Panel("Does the heatmap point right?", performance.pointing, WHOLE),)),
     ),

@@ -1,6 +1,7 @@
 """ROC and precision-recall curves, and what one threshold means in films."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,26 +14,33 @@ from uqcxr.findings import FINDINGS
 from uqcxr.plots import marks
 from uqcxr.plots.chart import Chart, View
 from uqcxr.plots.palette import ACCENT
-from uqcxr.plots.style import BAD, FINDING_LINES, SECOND, SIDE_LEGEND
-from uqcxr.plots.wording import extremes, ranked, spoken
+from uqcxr.plots.style import BAD, FINDING_LINES, LAYOUT, MARKERS, SECOND, SIDE_LEGEND
+from uqcxr.plots.wording import ranked, spanning, spoken
 
 _SHARES = {"tickformat": ".0%", "range": [-0.01, 1.01]}
+_DOTS_ACROSS = 40
+
+
+class _Outcome(NamedTuple):
+    title: str
+    marker: str
+    label: str
+    reached: bool
+
+
 _OUTCOMES = {
-    "found": ("Found", "present", True),
-    "missed": ("Missed", "present", False),
-    "false_alarms": ("False alarms", "absent", True),
-    "cleared": ("Cleared", "absent", False),
+    "found": _Outcome("Found", "found", "present", True),
+    "missed": _Outcome("Missed", "missed", "present", False),
+    "false_alarms": _Outcome("False alarms", "false_alarm", "absent", True),
+    "cleared": _Outcome("Cleared", "absent", "absent", False),
 }
 
 
 def roc(view: View) -> Chart:
     areas = scores.by_finding(view.source, "auroc")
     table, traces = _curves(view, areas, lambda rows: 1 - rows["specificity"], "sensitivity")
-    best, worst = extremes(ranked(areas, "auroc"))
-    reading = (
-        f"Mean AUROC is {written(pick(areas, 'auroc'))}; {spoken(best['name'])} is told apart "
-        f"best and {spoken(worst['name'])} worst."
-    )
+    span = spanning(ranked(areas, "auroc"), ".2f")
+    reading = f"Mean AUROC is {written(pick(areas, 'auroc'))}{span}."
     if view.finding:
         near = table.iloc[(table["specificity"] - 0.9).abs().argmin()]
         reading = (
@@ -76,10 +84,11 @@ def threshold_of(view: View) -> float:
 
 def trade_off(view: View) -> Chart:
     finding, threshold = view.one_finding, threshold_of(view)
-    table, here = operating.per_thousand(view.source, finding), _at_threshold(view).iloc[0]
+    table = operating.per_thousand(view.source, finding)
+    here = _in_whole_films(_at_threshold(view).iloc[0])
     traces, thresholds = [], table["threshold"]
     for outcome, colour in {"missed": BAD, "false_alarms": SECOND}.items():
-        title = _OUTCOMES[outcome][0]
+        title = _OUTCOMES[outcome].title
         texts = (
             f"From {t:.1%}\n{title}: {n:.0f}"
             for t, n in zip(thresholds, table[outcome], strict=True)
@@ -114,30 +123,49 @@ def trade_off(view: View) -> Chart:
 
 def thousand_films(view: View) -> Chart:
     finding, threshold, table = view.one_finding, threshold_of(view), _at_threshold(view)
-    here = table.iloc[0]
+    here = _in_whole_films(table.iloc[0])
     sides = {True: {"p_min": threshold}, False: {"p_max": np.nextafter(threshold, 0)}}
-    grid = marks.counts(
-        [int(not above) for *_, above in _OUTCOMES.values()],
-        [int(label == "absent") for _, label, _ in _OUTCOMES.values()],
-        (ACCENT, BAD, SECOND, ACCENT),
-        [(title, *_count(here, key).split(" ", 1)) for key, (title, *_) in _OUTCOMES.items()],
-        [link(finding=finding, label=label, **sides[up]) for _, label, up in _OUTCOMES.values()],
-    )
-    flagged = here["found"] + here["false_alarms"]
+    traces, start = [], 0
+    for key, outcome in _OUTCOMES.items():
+        rows, columns = np.divmod(start + np.arange(here[key]), _DOTS_ACROSS)
+        start += len(rows)
+        symbol, colour, size = MARKERS[outcome.marker]
+        name = f"{outcome.title} {_count(here, key)}"
+        films = link(finding=finding, label=outcome.label, **sides[outcome.reached])
+        # Plotly leaves a trace with no points out of the legend.
+        places = (columns, rows) if len(rows) else ([np.nan], [np.nan])
+        traces.append(
+            marks.line(*places, colour, name, mode="markers", hovertext=name, hoverinfo="text")
+            | {"marker": {"symbol": symbol, "color": colour, "size": size + 3}}
+            | {"customdata": [films] * len(places[0])}
+        )
     return Chart(
         reading=(
             f"Of 1,000 films, {here['found'] + here['missed']:.0f} have {spoken(finding)}; "
-            f"{flagged:.0f} reach the threshold, and {here['found']:.0f} of those have it."
+            f"{here['found'] + here['false_alarms']:.0f} reach the threshold, and "
+            f"{here['found']:.0f} of those have it."
         ),
         sample=view.source.sample,
         table=table,
         figure=marks.figure(
-            [grid],
-            xaxis=marks.column_axis(["At or above the threshold", "Below it"]),
-            yaxis=marks.name_axis(["Present", "Absent"]),
+            traces,
+            xaxis=marks.axis(visible=False, range=[-0.7, _DOTS_ACROSS - 0.3]),
+            yaxis=marks.axis(visible=False, range=[1000 / _DOTS_ACROSS - 0.3, -0.9]),
+            legend=LAYOUT["legend"] | {"entrywidth": 0.45, "entrywidthmode": "fraction"},
         ),
         note="In brackets are 95% intervals.",
     )
+
+
+def _in_whole_films(row: pd.Series) -> pd.Series:
+    """Round the four outcomes so that they still add up to 1,000."""
+    outcomes = list(_OUTCOMES)
+    exact = row[outcomes].to_numpy(np.float64)
+    whole = np.floor(exact + 1e-9)
+    whole[np.argsort(whole - exact)[: 1000 - int(whole.sum())]] += 1
+    rounded = row.copy()
+    rounded[outcomes] = whole
+    return rounded
 
 
 def _curves(

@@ -34,7 +34,7 @@ def forest(
     colour_of = {label: colours[index % len(colours)] for index, label in enumerate(series)}
     traces = []
     for index, (label, rows) in enumerate(series.items()):
-        offset = (index - (len(series) - 1) / 2) * min(0.32, 0.7 / len(series), len(names) / 25)
+        offset = (index - (len(series) - 1) / 2) * min(0.32, 0.7 / len(series), len(names) / 18)
         places = [names.index(name) + offset for name in rows["name"]]
         dots = _dots(rows, places, colour_of[label], label, label or title, form)
         if "link" in rows:
@@ -103,7 +103,7 @@ def _values(
                 if len(series) == 1
                 else [(colour_of[label], value)]
             )
-    return "  ".join(f'<span style="color:{colour}">{text}</span>' for colour, text in cells)
+    return "\u2002".join(f'<span style="color:{colour}">{text}</span>' for colour, text in cells)
 
 
 def _reach(series: Mapping[str, pd.DataFrame], reference: tuple[float, str] | None) -> list[float]:

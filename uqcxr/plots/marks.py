@@ -9,14 +9,14 @@ import pandas as pd
 import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
-from uqcxr.evidence.figures import ALL, name_of
+from uqcxr.evidence.figures import ALL, ENSEMBLE, name_of
 from uqcxr.evidence.filters import link
 from uqcxr.findings import FINDINGS
 from uqcxr.plots.palette import ACCENT, MUTED, TEXT, translucent
 from uqcxr.plots.style import AXIS, LAYOUT
 
 Trace = dict[str, Any]
-OVERALL = (ALL, "Ensemble")
+OVERALL = (ALL, ENSEMBLE)
 """The names of rows that sum up the others."""
 _ROOT_TICKS = (0, 0.01, 0.05, 0.1, 0.2, 0.4, 0.6, 1)
 
@@ -37,7 +37,7 @@ def axis_title(text: str) -> dict[str, Any]:
 def root_axis(title: str, most: float, ticks: Sequence[float] = _ROOT_TICKS) -> dict[str, Any]:
     """An axis for square roots of shares, on which 1% and 5% lie well apart."""
     labels = [f"{100 * tick:g}%" for tick in ticks]
-    reach = float(np.sqrt(most))
+    reach = float(np.sqrt(min(most, 1)))
     return axis(title, tickvals=root(ticks), ticktext=labels, range=[-0.02 * reach, 1.04 * reach])
 
 
@@ -122,6 +122,12 @@ def row_highlight(names: Sequence[str], chosen: str | None) -> list[dict[str, An
     return [shade | across | {"y0": row - 0.5, "y1": row + 0.5} for row in rows]
 
 
+def corner_note(text: str, *, top: bool) -> dict[str, Any]:
+    """Words in the top left or the bottom right of the plot."""
+    place = {"x": 0.03, "y": 0.97} if top else {"x": 0.97, "y": 0.03}
+    return place | {"xref": "paper", "yref": "paper", "text": text, "showarrow": False}
+
+
 def column_axis(names: Sequence[str]) -> dict[str, Any]:
     """A horizontal axis along the top, with a column for each name."""
     return name_axis(names) | {"range": [-0.5, len(names) - 0.5], "side": "top"}
@@ -153,29 +159,6 @@ def cells(columns: ArrayLike, rows: ArrayLike, colours: Sequence[str], **more: A
         textangle=0,
         showlegend=False,
         **more,
-    )
-
-
-def counts(
-    columns: ArrayLike,
-    rows: ArrayLike,
-    colours: Sequence[str],
-    texts: Sequence[Sequence[str]],
-    links: Sequence[str],
-) -> Trace:
-    """A confusion table. Each cell has a title, a large count and its details, in markup."""
-    form = '{}<br><span style="font-size:26px;color:{}"><b>{}</b></span><br>{}'
-    return cells(
-        columns,
-        rows,
-        [translucent(colour, 0.13) for colour in colours],
-        text=[
-            form.format(title, colour, count, details).removeprefix("<br>")
-            for (title, count, details), colour in zip(texts, colours, strict=True)
-        ],
-        textfont={"size": 14, "color": TEXT},
-        customdata=list(links),
-        hoverinfo="none",
     )
 
 

@@ -13,18 +13,11 @@ from uqcxr.plots import marks
 from uqcxr.plots.chart import Chart, Panel, View
 from uqcxr.plots.forest import forest
 from uqcxr.plots.palette import ACCENT, MUTED, TEXT, translucent
-from uqcxr.plots.style import BAD, SECOND
+from uqcxr.plots.style import BAD, MARKERS, SECOND
 from uqcxr.plots.wording import estimated, extremes, ranked, spoken
 from uqcxr.results import CALL_WORDS
 
 _MOST_POINTS = 2000
-_MARKERS = {
-    "absent": ("circle", translucent(MUTED, 0.4), 5),
-    "present": ("circle-open", translucent(ACCENT, 0.8), 5),
-    "found": ("circle", ACCENT, 6),
-    "false_alarm": ("diamond", translucent(SECOND, 0.85), 7),
-    "missed": ("x", translucent(BAD, 0.9), 7),
-}
 _GROUP_FILTERS: dict[str, dict[str, object]] = {
     "Female": {"sex": "F"},
     "Male": {"sex": "M"},
@@ -48,7 +41,7 @@ def film_scatter(view: View) -> Chart:
     jitter = np.random.default_rng(0).uniform(-0.35, 0.35, len(drawn))
     heights = drawn["doubt"] if source.has_members else (drawn["label"] == "absent") + jitter
     traces = []
-    for outcome, (symbol, colour, size) in _MARKERS.items():
+    for outcome, (symbol, colour, size) in MARKERS.items():
         rows, words = drawn[drawn["outcome"] == outcome], OUTCOMES[outcome].capitalize()
         details = zip(rows["finding"], rows["probability"], strict=True)
         traces.append(
@@ -90,12 +83,21 @@ def confusion(view: View) -> Chart:
         wrong.get((r["label"], r["call"]), MUTED if r["call"] == "uncertain" else ACCENT)
         for r in rows
     ]
-    grid = marks.counts(
+    grid = marks.cells(
         [calls.index(row["call"]) for row in rows],
         (table["label"] == "absent").astype(int),
-        colours,
-        [("", f"{row['count']:,}", written(row, ".1%").replace(" (", "<br>(")) for row in rows],
-        [link(finding=view.finding, label=r["label"], call=r["call"], **of_patients) for r in rows],
+        [translucent(colour, 0.13) for colour in colours],
+        text=[
+            f'<span style="font-size:26px;color:{colour}"><b>{row["count"]:,}</b></span><br>'
+            + written(row, ".1%").replace(" (", "<br>(")
+            for row, colour in zip(rows, colours, strict=True)
+        ],
+        textfont={"size": 14, "color": TEXT},
+        customdata=[
+            link(finding=view.finding, label=row["label"], call=row["call"], **of_patients)
+            for row in rows
+        ],
+        hoverinfo="none",
     )
     missed, alarms = (table.set_index(["label", "call"])["count"][cell] for cell in wrong)
     return Chart(

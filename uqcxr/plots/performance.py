@@ -3,12 +3,12 @@
 import pandas as pd
 
 from uqcxr.evidence import decisions, scores, summary
-from uqcxr.evidence.figures import ALL, name_of, pick, rows_of, stack, widened, written
+from uqcxr.evidence.figures import ALL, ENSEMBLE, name_of, pick, rows_of, stack, widened, written
 from uqcxr.plots import marks
 from uqcxr.plots.chart import Chart, Tile, View
 from uqcxr.plots.forest import forest
 from uqcxr.plots.palette import ACCENT, BACKGROUND, CALL_COLOURS, MUTED, TEXT, translucent
-from uqcxr.plots.wording import estimated, extremes, per_hundred, ranked, spoken
+from uqcxr.plots.wording import estimated, per_hundred, ranked, spanning, spoken
 from uqcxr.results import CALL_WORDS, Call
 
 _HEADLINES = {
@@ -114,13 +114,9 @@ def of_a_hundred(view: View) -> Chart:
 def auroc_by_finding(view: View) -> Chart:
     table = scores.by_finding(view.source, "auroc")
     rows = ranked(table, "auroc")
-    best, worst = extremes(rows)
     lacking = [spoken(name) for name in table["name"][table["value"].isna()]]
     return Chart(
-        reading=(
-            f"Mean AUROC is {written(pick(table, 'auroc'))}, from {worst['value']:.2f} for "
-            f"{spoken(worst['name'])} to {best['value']:.2f} for {spoken(best['name'])}."
-        ),
+        reading=f"Mean AUROC is {written(pick(table, 'auroc'))}{spanning(rows, '.2f')}.",
         sample=view.source.sample + (f". Not estimable: {', '.join(lacking)}" if lacking else ""),
         table=table,
         figure=forest(
@@ -158,7 +154,7 @@ def members(view: View) -> Chart:
     return Chart(
         reading=(
             f"The ensemble scores {ensemble['value'].iloc[0]:.3f}: "
-            f"{written(pick(table, 'difference', 'Ensemble'))} against its average member, "
+            f"{written(pick(table, 'difference', ENSEMBLE))} against its average member, "
             f"and the best member scores {alone['value'].iloc[0]:.3f}."
         ),
         sample=view.source.sample,
@@ -170,33 +166,32 @@ def members(view: View) -> Chart:
 def ensemble_size(view: View) -> Chart:
     view.source.need_estimable()
     table = scores.by_ensemble_size(view.source)
-    first, last = table.iloc[0], table.iloc[-1]
-    texts = (f"{row.members} members: {row.value:.3f}" for row in table.itertuples())
-    rows = table.rename(columns={"least": "low", "most": "high"})
+    pair, whole = table.iloc[1], table.iloc[-1]
+    texts = (f"{row['members']:.0f}: {written(row, '+.3f')}" for _, row in table.iterrows())
+    fewer = f"; {pair['members']:.0f} gain {pair['value']:+.3f}" if len(table) > 2 else ""
     return Chart(
         reading=(
-            f"Mean AUROC goes from {first['value']:.3f} with one member to {last['value']:.3f} "
-            f"with all {last['members']:.0f}."
+            f"All {whole['members']:.0f} members together gain {written(whole, '+.3f')} in mean "
+            f"AUROC on their average{fewer}."
         ),
         sample=view.source.sample,
         table=table,
         figure=marks.figure(
-            marks.banded_line(table["members"], rows, ACCENT, **marks.hover(texts)),
+            marks.banded_line(table["members"], table, ACCENT, **marks.hover(texts)),
             xaxis=marks.axis("Members", tickvals=table["members"].tolist()),
-            yaxis=marks.axis("Mean AUROC", tickformat=".3f"),
+            yaxis=marks.axis("Gain in mean AUROC", tickformat="+.3f"),
         ),
-        note="The band runs from the worst to the best of the subsets tried at each size.",
+        note="The band is the paired 95% interval. Each size averages a few subsets.",
     )
 
 
 def pointing(view: View) -> Chart:
     table = decisions.pointing(view.source)
     rows, overall = ranked(table, "pointing"), pick(table, "pointing")
-    best, worst = extremes(rows)
     return Chart(
         reading=(
-            f"The heatmap's peak is in the radiologist's box {per_hundred(overall)} times in 100, "
-            f"most often for {spoken(best['name'])} and least for {spoken(worst['name'])}; the "
+            f"The heatmap's peak is in the radiologist's box {per_hundred(overall)} times in 100"
+            f"{spanning(rows, '.0%')}; the "
             f"film's centre would score {100 * pick(table, 'centre')['value']:.0f}."
         ),
         sample=f"{overall['of']:,.0f} boxed findings, unweighted",

@@ -2,9 +2,21 @@
 
 from typing import Any
 
-from uqcxr.plots.palette import ALERT, BORDER, FINDING_COLOURS, FONT, MUTED, RAISED, SERIES, TEXT
+from uqcxr.plots.palette import (
+    ACCENT,
+    BORDER,
+    FINDING_COLOURS,
+    FONT,
+    MUTED,
+    RAISED,
+    SERIES,
+    TEXT,
+    translucent,
+)
 
-SECOND, BAD = SERIES[1], ALERT
+SECOND = SERIES[1]
+BAD = "#f87ba8"
+"""Misses. It is far enough from the false alarms' orange for colour-blind readers."""
 _CLEAR = "rgba(0,0,0,0)"
 
 AXIS: dict[str, Any] = {
@@ -38,7 +50,15 @@ LAYOUT: dict[str, Any] = {
     },
     "modebar": {"bgcolor": _CLEAR, "color": MUTED, "activecolor": TEXT},
 }
-SIDE_LEGEND = {"font": {"size": 12}, "y": 0.5, "tracegroupgap": 0}
+MARKERS = {
+    "absent": ("circle", translucent(MUTED, 0.35), 5),
+    "present": ("circle-open", translucent(ACCENT, 0.8), 5),
+    "found": ("circle", ACCENT, 6),
+    "false_alarm": ("diamond", translucent(SECOND, 0.9), 7),
+    "missed": ("x", BAD, 7),
+}
+"""A film's symbol, colour and size, by what came of its label and call."""
+SIDE_LEGEND = {"font": {"size": 12, "color": TEXT}, "y": 0.5, "tracegroupgap": 0}
 # Fourteen colours cannot all be told apart, so the later ones are dashed too.
 FINDING_LINES = {
     finding: {"color": colour, "width": 1.6, "dash": "solid" if index < len(SERIES) else "dot"}

@@ -91,14 +91,21 @@ def decomposition(view: View) -> Chart:
     view.source.need_members()
     table = scores.by_finding(view.source, *scores.UNCERTAINTIES)
     total = ranked(table, "total")
-    names, traces = total["name"].tolist(), []
-    for figure, colour in {"aleatoric": ALEATORIC, "epistemic": EPISTEMIC}.items():
+    names = total["name"].tolist()
+
+    def bars(figure: str, colour: str, **more: object) -> marks.Trace:
         rows = rows_of(table, figure).set_index("name").loc[names]
         texts = (f"{name_of(str(name))}\n{figure}: {written(row)}" for name, row in rows.iterrows())
-        links = [marks.finding_link(name, doubt_min=0.9) for name in names]
-        bars = marks.bars(range(len(names)), rows["value"], colour, figure.capitalize())
-        traces.append(bars | {"customdata": links} | marks.hover(texts))
-    traces[-1]["error_x"] = marks.whiskers(total, TEXT)
+        links = [marks.finding_link(name, order="doubtful") for name in names]
+        ends = {"error_x": marks.whiskers(rows, TEXT)} if more else {}
+        drawn = marks.bars(range(len(names)), rows["value"], colour, figure.capitalize())
+        return drawn | {"customdata": links} | marks.hover(texts) | ends | more
+
+    traces = [
+        bars("aleatoric", ALEATORIC),
+        bars("epistemic", EPISTEMIC) | {"error_x": marks.whiskers(total, TEXT)},
+        bars("epistemic", EPISTEMIC, xaxis="x2", showlegend=False),
+    ]
     whole, epistemic = pick(table, "total"), pick(table, "epistemic")
     return Chart(
         reading=(
@@ -111,10 +118,11 @@ def decomposition(view: View) -> Chart:
             traces,
             barmode="stack",
             bargap=0.35,
-            xaxis=marks.axis("Mean uncertainty (nats)"),
+            xaxis=marks.axis("Mean uncertainty (nats)", domain=[0, 0.6], nticks=6),
+            xaxis2=marks.axis("Epistemic alone, enlarged", domain=[0.66, 1], nticks=3),
             yaxis=marks.name_axis(names),
         ),
-        note="Whiskers are the total's 95% intervals.",
+        note="Whiskers are 95% intervals.",
     )
 
 
@@ -136,7 +144,7 @@ def deferral(view: View) -> Chart:
             f"Deferring the most uncertain fifth of films takes wrong answers"
             f"{f' on {spoken(view.finding)}' if view.finding else ''} from {start['value']:.1%} to "
             f"{written(at_a_fifth['Total uncertainty'], '.1%')}; deferring by probability alone "
-            f"leaves {at_a_fifth['Highest probability']['value']:.1%}."
+            f"leaves {at_a_fifth['Probability alone']['value']:.1%}."
         ),
         sample=view.source.sample,
         table=table,
@@ -172,7 +180,7 @@ def triage(view: View) -> Chart:
         table=table,
         figure=forest(
             rules,
-            "Share among the flagged films",
+            "Share that lies among the flagged films",
             ".0%",
             reference=(share, decisions.AT_RANDOM),
             colours=(ACCENT, SECOND, SERIES[3]),
@@ -204,14 +212,20 @@ def on_other_films(view: View) -> Chart:
     sizes = (f"{row['name']} {row['value']:,.0f}" for _, row in rows_of(table, "films").iterrows())
     return Chart(
         reading=answers.on_other_films(table),
-        sample=f"Films: {', '.join(sizes)}",
+        sample=f"Films in each set: {', '.join(sizes)}",
         table=table,
         figure=marks.figure(
             [boxes, means | marks.hover(written(row) for _, row in rows.iterrows())],
-            xaxis=marks.axis("A film's mean epistemic uncertainty (nats)", type="log", dtick="D2"),
+            xaxis=marks.axis(
+                "A film's mean epistemic uncertainty (nats)",
+                type="log",
+                dtick="D2",
+                tickformat="~g",
+                minorloglabels="complete",
+            ),
             yaxis=marks.name_axis(rows["name"].tolist()),
         ),
-        note="White whiskers are 95% intervals. The table also allows for the probability.",
+        note="White whiskers are 95% intervals.",
     )
 
 

@@ -43,3 +43,10 @@ def extremes(rows: pd.DataFrame) -> tuple["pd.Series[Any]", "pd.Series[Any]"]:
     """Return the rows with the highest and the lowest value, apart from the one for all."""
     ordered = rows[rows["name"] != ALL].sort_values("value")
     return ordered.iloc[-1], ordered.iloc[0]
+
+
+def spanning(rows: pd.DataFrame, form: str) -> str:
+    """Return a clause on the lowest and the highest finding, or nothing for a single one."""
+    best, worst = extremes(rows)
+    ends = (f"{row['value']:{form}} for {spoken(row['name'])}" for row in (worst, best))
+    return "" if best["name"] == worst["name"] else ", from {} to {}".format(*ends)

@@ -1,0 +1,145 @@
+"""`uqcxr evaluate` against a scikit-learn loop, and the evidence pages on large sources.
+
+The tables are simulated, at the size of NIH's test set: only their size matters here.
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from playwright.sync_api import Page, sync_playwright
+from scipy.special import expit
+from sklearn import metrics
+
+from benchmarks.rows import Row, seconds
+from tests.browser.charts import choose, go_to, wait_until_drawn
+from tests.browser.driving import Server, launch_chromium, open_analyse
+from uqcxr.findings import FINDINGS
+from uqcxr.paths import cache_folder
+
+FILMS, SAMPLES = 22_433, 1000
+_TIMED_SAMPLES = 5
+_FIRST_WORDS = {
+    "Performance": "AUROC by finding",
+    "Calibration": "Where the probabilities lie",
+    "Uncertainty": "What the uncertainty is made of",
+    "Errors": "Labelled:",
+}
+
+
+def run() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        yield from command(folder)
+        yield from pages(folder)
+
+
+def command(folder: Path) -> Iterator[Row]:
+    """Time the whole command, start-up and reading included. It saves the pages' runs too."""
+    labels, probability = _write_tables(folder, FILMS)
+    ours = seconds(partial(_evaluate, folder, "large", SAMPLES), 1)
+    theirs = seconds(partial(_one_resample, labels, probability), _TIMED_SAMPLES) * SAMPLES
+    yield Row(
+        f"`uqcxr evaluate`, {FILMS:,} films, {SAMPLES:,} bootstrap samples",
+        f"{ours:.1f} s",
+        f"{theirs:.0f} s for a scikit-learn loop over five of its figures "
+        f"(from {_TIMED_SAMPLES} samples)",
+        theirs / ours,
+    )
+    _write_tables(folder, 10 * FILMS)
+    ours = seconds(partial(_evaluate, folder, "huge", 200), 1)
+    yield Row(f"`uqcxr evaluate`, {10 * FILMS:,} films, 200 samples", f"{ours:.1f} s")
+
+
+def pages(folder: Path) -> Iterator[Row]:
+    sources = {
+        "the test films": None,
+        f"{FILMS:,} films": "Run: large",
+        f"{10 * FILMS:,} films": "Run: huge",
+    }
+    with (
+        sync_playwright() as playwright,
+        Server(folder, env={"UQCXR_CACHE": cache_folder()}).wait() as server,
+    ):
+        page = launch_chromium(playwright).new_page(viewport={"width": 1366, "height": 768})
+        open_analyse(page, server)
+        time.sleep(6)  # A visitor looks at the first film, while the server prepares the charts.
+        for name, option in sources.items():
+            visits = {}
+            if option:
+                size = f"{name} of"
+                visits["Performance"] = _timed(page, partial(choose, page, "Source", option), size)
+            for title, words in _FIRST_WORDS.items():
+                if title not in visits:
+                    visits[title] = _timed(page, partial(go_to, page, title), words)
+            yield Row(
+                f"First visit to a page, on {name}",
+                ", ".join(f"{title} {took:.1f} s" for title, took in visits.items()),
+            )
+            go_to(page, "Performance")
+            wait_until_drawn(page, _FIRST_WORDS["Performance"])
+            answers = [
+                _timed(page, partial(choose, page, "Finding", each), f"with {each.lower()} it")
+                for each in FINDINGS[:3]
+            ]
+            took = statistics.median(answers)
+            yield Row(f"Choosing a finding from its menu, on {name}", f"{took:.2f} s")
+
+
+def _write_tables(folder: Path, count: int) -> tuple[pd.DataFrame, np.ndarray]:
+    rng, names = np.random.default_rng(0), [f"film-{index}.png" for index in range(count)]
+    probability = expit(rng.normal(np.linspace(-2.5, -5, len(FINDINGS)), 1.3, (count, 14)))
+    labels = pd.DataFrame((rng.random(probability.shape) < probability) * 1, columns=FINDINGS)
+    labels = labels.assign(film=names, patient=rng.integers(count * 2 // 7, size=count))
+    labels.to_csv(folder / "labels.csv", index=False)
+    predictions = pd.DataFrame(probability.round(7), columns=FINDINGS).assign(film=names)
+    predictions.to_csv(folder / "predictions.csv", index=False)
+    return labels, probability
+
+
+def _evaluate(folder: Path, name: str, samples: int) -> None:
+    tables = ("--predictions", folder / "predictions.csv", "--labels", folder / "labels.csv")
+    subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "uqcxr",
+            "evaluate",
+            *tables,
+            f"--samples={samples}",
+            "--save",
+            name,
+        ],
+        env=os.environ | {"UQCXR_HOME": str(folder / "home")},
+        capture_output=True,
+        check=True,
+    )
+
+
+def _one_resample(labels: pd.DataFrame, probability: np.ndarray) -> None:
+    patient, names = pd.factorize(labels["patient"])
+    drawn = np.random.default_rng().integers(len(names), size=len(names))
+    rows = np.repeat(np.arange(len(labels)), np.bincount(drawn, minlength=len(names))[patient])
+    for truth, scores in zip(
+        labels[list(FINDINGS)].to_numpy()[rows].T, probability[rows].T, strict=True
+    ):
+        metrics.roc_auc_score(truth, scores)
+        metrics.average_precision_score(truth, scores)
+        metrics.brier_score_loss(truth, scores)
+        metrics.log_loss(truth, scores)
+        metrics.f1_score(truth, scores >= 0.2)
+
+
+def _timed(page: Page, act: Callable[[], None], words: str) -> float:
+    began = time.perf_counter()
+    act()
+    wait_until_drawn(page, words)
+    return time.perf_counter() - began

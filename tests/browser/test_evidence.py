@@ -1,0 +1,197 @@
+"""The five evidence pages, on the default bundle. The offline example stands in for its films."""
+
+import re
+import shutil
+from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.charts import choose, click_mark, go_to, open_tab, panel, wait_until_drawn
+from tests.browser.driving import Server
+from tests.evidence.made_up import write_tables
+from tests.review.made_up import ALL_ABSENT, add, sign
+from uqcxr.bundle import Bundle
+from uqcxr.evidence import runs, scores
+from uqcxr.evidence.figures import pick, written
+from uqcxr.evidence.filters import Filters, matching
+from uqcxr.evidence.loading import from_bundle
+from uqcxr.examples import offline_example
+from uqcxr.paths import DEFAULT_BUNDLE
+from uqcxr.plots.catalogue import PAGES
+from uqcxr.plots.report import write_report
+from uqcxr.review.store import open_store
+
+pytestmark = pytest.mark.browser
+NOTE_CANVAS_TEXT = """
+window.written = [];
+const { fillText } = CanvasRenderingContext2D.prototype;
+CanvasRenderingContext2D.prototype.fillText = function (text, ...place) {
+  window.written.push(text);
+  fillText.call(this, text, ...place);
+};"""
+FIRST_WORDS = {page: tabs[0].panels[-1].title for page, tabs in PAGES.items()} | {
+    "Errors": "Labelled:"
+}
+
+
+@pytest.fixture(scope="module")
+def test_films():
+    return from_bundle(Bundle(DEFAULT_BUNDLE))
+
+
+@pytest.fixture(scope="module")
+def boxed(test_films):
+    """The row of a film with an effusion in a radiologist's box."""
+    return matching(test_films, Filters(finding="Effusion", label="present", boxed=True)).index[0]
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, shared_cache, test_films, boxed):
+    """A server with a saved run, three signed cases, and one film under another extension."""
+    folder = tmp_path_factory.mktemp("site")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("UQCXR_HOME", str(folder / "home"))
+        patch.delenv("UQCXR_DATABASE_URL", raising=False)
+        runs.save_run(test_films.take(test_films.films.index[::2]), "half")
+        for seed, mark in enumerate(("present", "absent", "present")):
+            case = add(open_store(), seed, name=f"Jane Doe {seed}.png")
+            sign(open_store(), case, **ALL_ABSENT | {"Effusion": mark})
+    (folder / "films/part").mkdir(parents=True)
+    name = Path(test_films.films["film"][boxed]).with_suffix(".dcm").name
+    shutil.copy(offline_example().path, folder / "films/part" / name)
+    with Server(folder, "--films", folder / "films").wait() as server:
+        yield server
+    assert "Traceback" not in server.log
+
+
+def visit(page, site, address, words):
+    page.goto(f"{site.url}/{address}")
+    wait_until_drawn(page, words)
+
+
+def query_of(page):
+    return dict(parse_qsl(urlsplit(page.url).query))
+
+
+def upload(page, *paths):
+    page.get_by_role("button", name="Upload").click()
+    for field, path in zip(("Predictions", "Labels"), paths, strict=True):
+        uploader = page.get_by_test_id("stFileUploader").filter(has_text=field)
+        uploader.locator("input").set_input_files(path)
+
+
+def visit_every_page(page, films):
+    """The source must follow from page to page."""
+    for title, words in FIRST_WORDS.items():
+        go_to(page, title)
+        wait_until_drawn(page, words)
+        if title == "Uncertainty":
+            open_tab(page, "Deferral and triage", "Error as films are deferred")
+        expect(page.locator(".footnote").first).to_contain_text(f"{films:,} films")
+
+
+def test_every_tab_draws_on_the_test_films(page, site, test_films):
+    visit(page, site, "performance", written(pick(scores.by_finding(test_films, "auroc"), "auroc")))
+    with page.expect_download() as saved:
+        panel(page, "AUROC by finding").get_by_role("button", name="Table").click()
+    assert pd.read_csv(saved.value.path())["value"].tolist() == pytest.approx(
+        scores.by_finding(test_films, "auroc")["value"].tolist(), abs=1e-5, nan_ok=True
+    )
+    for title, tabs in PAGES.items():
+        go_to(page, title)
+        wait_until_drawn(page, FIRST_WORDS[title])
+        for tab in tabs:
+            open_tab(page, tab.title, tab.panels[-1].title)
+    go_to(page, "About")
+    wait_until_drawn(page, "These weights saw")
+    open_tab(page, "Reading the uncertainty", "Two kinds of uncertainty")
+    open_tab(page, "Credits", "NIH Clinical Center")
+
+
+def test_every_page_draws_on_every_other_source(page, site, test_films, tmp_path):
+    visit(page, site, "performance", "In short")
+    sizes = {
+        "Open-i": len(test_films.external[0].films),
+        "Run: half": len(test_films.films[::2]),
+        "This site's verdicts": 3,
+    }
+    for option, films in sizes.items():
+        choose(page, "Source", option)
+        wait_until_drawn(page, f" {films:,} films")
+        visit_every_page(page, films)
+    expect(page.locator(".viewer.painted")).to_be_visible()
+    expect(page.get_by_text("Jane Doe")).to_have_count(0)
+
+    upload(page, *write_tables(test_films.take(test_films.films.index[:300]), tmp_path))
+    wait_until_drawn(page, "300 films")
+    visit_every_page(page, 300)
+    go_to(page, "Uncertainty")
+    wait_until_drawn(page, "Predictions need a member column")
+    go_to(page, "Performance")
+    wait_until_drawn(page, "In short")
+    choose(page, "Compare with", "Against: Test films")
+    wait_until_drawn(page, "a paired difference of +0.000 (+0.000 to +0.000)")
+
+
+def test_a_click_on_a_chart_leads_to_a_film_and_the_link_can_be_shared(
+    new_page, site, test_films, boxed
+):
+    page, chance = new_page(), test_films.probability[boxed, 2]
+    visit(page, site, "calibration?finding=Effusion&bins=width", "Where the probabilities lie")
+    present = panel(page, "Where the probabilities lie").locator(".trace.bars").first
+    click_mark(page, present.locator(".point").first)
+    wait_until_drawn(page, "Labelled:")
+    assert query_of(page) == {"finding": "Effusion", "p_max": "0.1", "label": "present"}
+    expected = matching(test_films, Filters(**query_of(page)))
+    expect(page.locator(".film-list li")).to_have_count(len(expected))
+
+    if chance > 0.1:
+        page.get_by_role("button", name="Probability 0 to 10%").click()
+    page.get_by_text("Only films at hand (1)").click()
+    expect(page.locator(".film-list li")).to_have_count(1)
+    shared = new_page()
+    shared.add_init_script(NOTE_CANVAS_TEXT)
+    shared.goto(page.url)
+    expect(shared.locator(".film-heading")).to_contain_text(test_films.films["film"][boxed])
+    expect(shared.locator(".viewer.painted")).to_be_visible()
+    shared.wait_for_function("() => window.written.includes('Effusion')")  # The box's label.
+
+
+def test_a_lasso_lists_its_films_and_keys_step_through_them(page, site, test_films):
+    visit(page, site, "errors?tab=map&kind=missed", "Labels against calls")
+    area = panel(page, "Every film").locator(".nsewdrag").bounding_box()
+    corners = [(0.01, 0.01), (0.99, 0.01), (0.99, 0.5), (0.01, 0.5)]
+    for index, (x, y) in enumerate(corners):
+        page.mouse.move(area["x"] + x * area["width"], area["y"] + y * area["height"], steps=4)
+        if not index:
+            page.mouse.down()
+    page.mouse.up()
+    wait_until_drawn(page, "This film is not at hand")
+    picked = matching(test_films, Filters(**query_of(page)))
+    assert 2 < len(picked) < len(matching(test_films, Filters(kind="missed")))
+    assert picked["doubt"].min() > 0.4
+    expect(page.locator(".film-list li")).to_have_count(len(picked))
+    page.locator(".film-list li").nth(1).click()
+    page.keyboard.press("j")
+    expect(page.locator(".film-heading")).to_contain_text(picked["film"].iloc[2])
+    expect(page).to_have_url(re.compile(f"film={picked.index[2]}"))
+
+
+def test_bad_links_and_uploads_are_explained(page, site, tmp_path):
+    visit(page, site, "errors?source=run:gone&finding=Gout&sex=F&film=x", "Labelled:")
+    expect(page.get_by_text("a source that is not here")).to_be_visible()
+    expect(page).to_have_url(f"{site.url}/errors?sex=F&film=x")
+    (tmp_path / "logits.csv").write_text("film,Mass\na,-2\n")
+    upload(page, tmp_path / "logits.csv", tmp_path / "logits.csv")
+    expect(page.get_by_role("alert").filter(has_text="apply a sigmoid")).to_be_visible()
+
+
+def test_the_report_draws_with_no_network(page, test_films, tmp_path):
+    write_report(test_films.take(test_films.films.index[:200]), report := tmp_path / "report.html")
+    page.set_content(report.read_text(encoding="utf-8"))
+    charts = page.locator(".plotly-graph-div")
+    assert charts.count() > 15
+    expect(page.locator(".plotly-graph-div:has(.main-svg .trace)")).to_have_count(charts.count())
