@@ -78,6 +78,9 @@ def _start() -> "subprocess.Popen[bytes]":
     settings = {
         "PYTHONPATH": os.pathsep.join(map(str, sys.path)),
         "OPENBLAS_NUM_THREADS": "1",
+        # glibc then keeps one film's buffers for the next. Fresh pages cost more than decoding.
+        "MALLOC_MMAP_THRESHOLD_": str(2**25),
+        "MALLOC_TRIM_THRESHOLD_": str(2**26),
         "OPENCV_IO_MAX_IMAGE_PIXELS": str(limits.MAX_PIXELS),
     }
     process = subprocess.Popen(
