@@ -46,6 +46,8 @@ class FindingResult(_Frozen):
     """Of validation films with this call for this finding, the share that had the finding."""
     disagreement_rank: float | None
     """The share of validation films of similar probability on which members disagreed less."""
+    caveat: str | None = None
+    """Why this finding is never called negative, or never positive."""
 
 
 class Age(_Frozen):

@@ -32,7 +32,10 @@ class Film:
     sha256: str
     """Of the file's bytes."""
     pixels: NDArray[np.float32]
-    """(height, width), from 0 for black to 1 for white, in the file's default window."""
+    """(height, width), from 0 for black to 1 for white, in the file's default window.
+
+    A deep file keeps values past its window, from -1 to 2, for the viewer to window into.
+    """
     is_dicom: bool = False
     colourfulness: float = 0.0
     """Mean spread between the colour channels, from 0 for a grey image to 1."""

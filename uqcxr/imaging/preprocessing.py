@@ -55,7 +55,7 @@ class Prepared:
 
 
 def prepare(pixels: NDArray[np.float32], settings: Preprocessing) -> Prepared:
-    """Reduce a film, (height, width) from 0 for black to 1 for white, to a member's square."""
+    """Reduce a film to a member's square. What lies past black (0) or white (1) is not seen."""
     film_height, film_width = pixels.shape
     top, left = 0, 0
     if settings.trim_borders:
@@ -65,6 +65,7 @@ def prepare(pixels: NDArray[np.float32], settings: Preprocessing) -> Prepared:
 
     if settings.working_size != "full":
         pixels = resize(pixels, settings.working_size, settings.working_size)
+    pixels = pixels.clip(0, 1)
     if settings.stretch_contrast:
         # Percentiles, so that a white caption or a metal implant does not set the range.
         low, high = np.percentile(pixels[::2, ::2], [0.5, 99.0])
@@ -102,12 +103,12 @@ def _inside_borders(pixels: NDArray[np.float32]) -> tuple[int, int, int, int]:
     top, left = 0, 0
     bottom, right = pixels.shape
     step = max(1, min(pixels.shape) // _BORDER_SAMPLES)
-    tolerance = _BORDER_TOLERANCE * np.ptp(pixels[::step, ::step])
+    tolerance = _BORDER_TOLERANCE * np.ptp(pixels[::step, ::step].clip(0, 1))
     # Each pass peels one frame: a white mount may hold a black letterbox.
     for _ in range(4):
         inner = pixels[top:bottom, left:right]
-        rows = np.flatnonzero(np.ptp(inner[:, ::step], axis=1) > tolerance)
-        columns = np.flatnonzero(np.ptp(inner[::step, :], axis=0) > tolerance)
+        rows = np.flatnonzero(np.ptp(inner[:, ::step].clip(0, 1), axis=1) > tolerance)
+        columns = np.flatnonzero(np.ptp(inner[::step, :].clip(0, 1), axis=0) > tolerance)
         if min(len(rows), len(columns)) < 16:
             break
         if (rows[-1] - rows[0] + 1, columns[-1] - columns[0] + 1) == inner.shape:

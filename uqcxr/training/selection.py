@@ -16,6 +16,8 @@ from uqcxr.uncertainty.scaling import choose_shrinkage, fit_scaling
 
 # A tenth more disagreement is worth a thousandth of AUROC, so it settles what val cannot.
 DIVERSITY_WEIGHT = 0.01
+# The members' own AUROCs count too, since one that guesses would pass for diversity.
+MEMBERS_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,10 @@ def select_members(pool: Sequence[MemberSpec], val: Outputs, size: int) -> Selec
         parts = decompose(members[kept])
         kinds = {pool[index].architecture for index in kept} | {pool[index].loss for index in kept}
         diversity = np.nansum(parts.epistemic) / (np.nansum(whole.epistemic) + 1e-12)
-        return len(kinds), accuracy(parts.probability) + DIVERSITY_WEIGHT * diversity
+        extras = MEMBERS_WEIGHT * alone[kept].mean() + DIVERSITY_WEIGHT * diversity
+        return len(kinds), accuracy(parts.probability) + extras
 
+    alone = np.array(list(map(accuracy, members)))
     whole, kept, dropped = decompose(members), list(range(len(pool))), []
     while len(kept) > size:
         least_missed = max(kept, key=lambda gone: merit([each for each in kept if each != gone]))
@@ -56,7 +60,7 @@ def select_members(pool: Sequence[MemberSpec], val: Outputs, size: int) -> Selec
     return Selection(
         chosen=[pool[index].name for index in kept],
         dropped=dropped,
-        member_aurocs={spec.name: accuracy(each) for spec, each in zip(pool, members, strict=True)},
+        member_aurocs={spec.name: float(area) for spec, area in zip(pool, alone, strict=True)},
         pool_auroc=accuracy(whole.probability),
         chosen_auroc=accuracy(decompose(members[kept]).probability),
     )

@@ -1,0 +1,50 @@
+import math
+
+import pytest
+import torch
+from torchvision.ops import sigmoid_focal_loss
+
+from uqcxr.training.losses import FINDING_LOSSES, box_hint, focal, gaussian_nll, zlpr
+
+
+@pytest.fixture
+def batch():
+    torch.manual_seed(0)
+    return 3 * torch.randn(8, 14, dtype=torch.float64), (torch.rand(8, 14) < 0.2).double()
+
+
+def test_focal_equals_torchvisions(batch):
+    expected = sigmoid_focal_loss(*batch, alpha=-1, gamma=2).mean(-1)
+    torch.testing.assert_close(focal(*batch), expected)
+
+
+def test_zlpr_equals_its_formula(batch):
+    for loss, logits, labels in zip(zlpr(*batch), *batch, strict=True):
+        missed = sum(math.exp(-s) for s in logits[labels == 1])
+        invented = sum(math.exp(s) for s in logits[labels == 0])
+        assert loss == pytest.approx(math.log(1 + missed) + math.log(1 + invented))
+
+
+@pytest.mark.parametrize("name", FINDING_LOSSES)
+def test_unlabelled_findings_teach_nothing_and_huge_logits_stay_finite(name):
+    logits = torch.tensor([[500.0, -500.0, 1.0], [1.0, 2.0, 3.0]], requires_grad=True)
+    labels = torch.tensor([[0, 1, torch.nan], [torch.nan] * 3])
+    FINDING_LOSSES[name](logits, labels).sum().backward()
+    assert logits.grad.sign().tolist() == [[1, -1, 0], [0, 0, 0]]
+
+
+def test_age_loss_equals_torchs_and_skips_unknown_ages():
+    mean, log_variance = torch.tensor([0.3, 1.0]), torch.tensor([-1.0, 0.5])
+    loss = gaussian_nll(mean, log_variance, torch.tensor([0.9, torch.nan]))
+    expected = torch.nn.functional.gaussian_nll_loss(
+        mean[0], torch.tensor(0.9), log_variance[0].exp()
+    )
+    assert loss.tolist() == pytest.approx([expected.item(), 0])
+
+
+def test_box_hint_is_least_for_a_map_that_lights_the_box():
+    box, maps = torch.tensor([[0.5, 0.0, 1.0, 0.25]]), torch.zeros(1, 4, 4)
+    assert box_hint(maps, box) == pytest.approx(math.log(16))
+    maps[0, 0, 2:] = 50
+    assert box_hint(maps, box) == pytest.approx(math.log(2))
+    assert box_hint(maps.mT, box) > 40
