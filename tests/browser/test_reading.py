@@ -1,0 +1,302 @@
+"""The worklist, the reading room and the summary, as a radiologist uses them."""
+
+import csv
+import zipfile
+from datetime import date
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.driving import PATIENCE_SECONDS, Server, upload
+from tests.browser.reading_room import (
+    open_room,
+    press,
+    shown_marks,
+    store_in,
+    wait_for_case,
+    wait_until_saved,
+)
+from tests.review.made_up import ALL_ABSENT, add, analysis_of, dicom, sign, unflagged_seeds
+from uqcxr.findings import FINDINGS
+from uqcxr.review.cases import standing
+from uqcxr.review.listing import Selection, case_ids
+from uqcxr.review.schema import cases
+
+pytestmark = pytest.mark.browser
+
+MARKUP = '<img src=x onerror="throw 1"> **bold** :red[x]'
+JANE = {"patient_name": "Doe, Jane", "patient_id": "P4711", "sex": "F", "age_years": 61}
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, shared_cache):
+    with Server(tmp_path_factory.mktemp("site")).wait() as server:
+        yield server
+        assert "Traceback" not in server.log
+        assert "Doe" not in server.log
+
+
+@pytest.fixture
+def store(site):
+    opened = store_in(site.home)
+    with opened.database.writing() as connection:
+        connection.execute(cases.delete())
+    yield opened
+    opened.database.engine.dispose()
+
+
+def queue_up(store, count):
+    """Add flagged films, the most pressing last, and return them in the order of reading."""
+    return [add(store, seed, priority=(seed + 1) / 100) for seed in range(count)][::-1]
+
+
+def received(page):
+    """Return a list that fills with all that the server sends to this page."""
+    frames = []
+    page.on("websocket", lambda socket: socket.on("framereceived", lambda it: frames.append(it)))
+    return frames
+
+
+def saved_by(page, menu, item):
+    page.get_by_role("button", name=f"{menu} ▾").click()
+    with page.expect_download() as download:
+        page.get_by_role("menuitem", name=item).click()
+    return download.value
+
+
+def test_fifty_films_are_cleared_without_the_mouse(site, store, page):
+    order = queue_up(store, 50)
+    page.goto(f"{site.url}/worklist")
+    expect(page.locator("tbody tr")).to_have_count(50)
+    press(page, "Enter")
+    expect(page.get_by_label("Your name")).to_be_focused()
+    page.keyboard.type("Dr Parr\n")
+    page.locator(".reader", has_text="Dr Parr").wait_for()
+    for place, case_id in enumerate(order):
+        wait_for_case(page, case_id)
+        assert shown_marks(page) == {}
+        press(page, "p r Enter" if place % 2 else "r Enter")
+    expect(page.locator(".nothing")).to_contain_text("You signed 50 cases.")
+    wait_until_saved(page)
+
+    for place, case_id in enumerate(order):
+        (verdict,) = store.history(case_id)
+        assert verdict.marks == ALL_ABSENT | ({"Effusion": "present"} if place % 2 else {})
+        assert (verdict.reader, verdict.bundle) == ("Dr Parr", "first")
+    press(page, "w")
+    expect(page.locator(".nothing")).to_contain_text("Nothing is waiting")
+
+
+def test_marks_notes_undo_and_skipping(site, store, page):
+    first, second, third = queue_up(store, 3)
+    wait_for_case(open_room(page, site), first)
+    press(page, "Enter")
+    expect(page.locator(".said")).to_contain_text("Mark a finding")
+    press(page, "u a ArrowUp Backspace r z n")
+    page.keyboard.type("par z\n" + MARKUP)
+    press(page, "Escape")
+    page.reload()
+    wait_for_case(page, first)
+    assert shown_marks(page) == {"Effusion": "unsure"}
+
+    press(page, "Enter Enter")
+    wait_for_case(page, second)
+    press(page, "z")
+    wait_for_case(page, first)
+    assert shown_marks(page) == {"Effusion": "unsure"}
+    press(page, "p Enter")
+    wait_for_case(page, second)
+    press(page, "ArrowRight")
+    wait_for_case(page, third)
+    assert page.url.endswith(f"/reading?case={third}")
+    press(page, "r Enter")
+    expect(page.locator(".nothing")).to_contain_text("You skipped 1 case.")
+    press(page, "Enter")
+    wait_for_case(page, second)
+    press(page, "ArrowLeft ArrowLeft")
+    expect(page.locator(".verdict q")).to_have_text("par z\n" + MARKUP)
+    wait_until_saved(page)
+
+    assert [(it.kind, it.marks) for it in store.history(first)] == [
+        ("signed", {"Effusion": "unsure"}),
+        ("undone", {}),
+        ("signed", {"Effusion": "present"}),
+    ]
+    assert case_ids(store, Selection()) == [second]
+
+
+def test_read_first_sends_nothing_of_the_model_until_the_read_is_committed(site, store, page):
+    pressing, earliest = queue_up(store, 2)
+    sign(store, pressing, "Dr B")
+    later = add(store, 7, priority=0.9, finding="Edema")
+    page.add_init_script("localStorage.setItem('uqcxr.readFirst', true)")
+    frames = received(page)
+    page.goto(f"{site.url}/worklist")
+    expect(page.locator("tbody a")).to_have_text([f"#{earliest}", f"#{later}"])
+    wait_for_case(open_room(page, site), earliest)
+    expect(page.locator(".finding > :first-child").first).to_have_text("Atelectasis")
+    assert not [it for it in frames if b"uspected effusion" in it or b'"probability"' in it]
+
+    press(page, "r Enter")
+    expect(page.locator(".brief.flagged")).to_contain_text("Suspected effusion")
+    assert any(b"uspected effusion" in it for it in frames)
+    press(page, "p Enter")
+    wait_for_case(page, later)
+    expect(page.locator(".finding-percent")).to_have_count(0)
+    wait_until_saved(page)
+    reads = [(it.kind, it.marks["Effusion"]) for it in store.history(earliest)]
+    assert reads == [("first", "absent"), ("signed", "present")]
+
+    page.get_by_role("link", name="Summary").click()
+    expect(page.get_by_test_id("stMetric").last).to_contain_text("1 of 1")
+    expect(page.locator("p.reading").first).to_contain_text("27 of 28 firm calls")
+    expect(page.locator("p.reading").last).to_contain_text("100% of 3 analysed films")
+    page.locator(".js-plotly-plot .point").first.wait_for(state="attached")
+
+
+def test_two_readers_of_one_case_both_keep_their_verdicts(site, store, new_page):
+    (case_id,) = queue_up(store, 1)
+    pages = [open_room(new_page(), site, reader, case_id) for reader in ("Dr A", "Dr B")]
+    for page, keys in zip(pages, ("p Enter", "a Enter"), strict=True):
+        wait_for_case(page, case_id)
+        assert shown_marks(page) == {}
+        press(page, keys)
+        wait_until_saved(page)
+    signed = [(it.reader, it.marks["Effusion"]) for it in standing(store.history(case_id))]
+    assert signed == [("Dr A", "present"), ("Dr B", "absent")]
+
+
+def test_what_is_signed_while_the_server_is_dead_is_saved_when_it_is_back(serve, page):
+    server = serve()
+    store = store_in(server.home)
+    first, second, third = queue_up(store, 3)
+    frames = received(page)
+    wait_for_case(open_room(page, server), first)
+    press(page, "r Enter")
+    wait_until_saved(page)
+    while sum(b'"pixels"' in it for it in frames) < 3:
+        page.wait_for_timeout(50)
+    wait_for_case(page, second)
+
+    server.kill()
+    press(page, "p Enter")
+    wait_for_case(page, third)
+    press(page, "u")
+    expect(page.locator(".saved")).to_have_text("Saving 1…")
+    assert case_ids(store, Selection()) == [second, third]
+    page.close()
+
+    serve(port=server.port)
+    page = page.context.new_page()
+    page.goto(f"{server.url}/reading")
+    wait_for_case(page, third)
+    wait_until_saved(page)
+    assert shown_marks(page) == {"Effusion": "unsure"}
+    assert store.history(second)[0].marks == {"Effusion": "present"}
+    assert case_ids(store, Selection()) == [third]
+
+
+def test_a_database_that_cannot_be_written_only_delays_a_verdict(site, store, page):
+    first, second = queue_up(store, 2)
+    wait_for_case(open_room(page, site), first)
+    refusal = "BEFORE INSERT ON verdicts BEGIN SELECT RAISE(ABORT, 'out of order'); END"
+    with store.database.writing() as connection:
+        connection.exec_driver_sql(f"CREATE TRIGGER refusal {refusal}")
+    try:
+        press(page, "r Enter")
+        expect(page.locator(".banner")).to_contain_text("out of order. 1 read is kept")
+    finally:
+        with store.database.writing() as connection:
+            connection.exec_driver_sql("DROP TRIGGER refusal")
+    wait_until_saved(page)
+    expect(page.locator(".banner")).to_be_hidden()
+    assert (len(store.history(first)), case_ids(store, Selection())) == (1, [second])
+
+
+def test_other_films_open_beside_and_one_switch_hides_identities(site, store, page):
+    add(store, 1, priority=0.1, study_date=date(2019, 11, 1), **JANE)
+    study = JANE | {"study_uid": "1.2", "study_date": date(2020, 2, 3), "accession": "ACC77"}
+    case_id = add(store, 2, view="PA", **study)
+    add(store, 3, lateral=True, **study)
+    wait_for_case(open_room(page, site), case_id)
+    expect(page.locator(".patient")).to_contain_text(
+        "Doe, JaneID P4711 · 61 y · F · Acc. ACC77 · 2020-02-03 · PA"
+    )
+    beside = page.locator(".pane.other .viewer.painted")
+    expect(beside).to_contain_text("3 months earlier")
+    press(page, "b")
+    expect(beside).to_contain_text("Lateral, not scored")
+
+    page.get_by_role("switch", name="Hide identities").click()
+    expect(page.locator(".patient h2")).to_have_text(f"Case {case_id}")
+    shown = page.locator(".room").inner_text()
+    press(page, "w")
+    expect(page.locator("tbody tr")).to_have_count(2)
+    shown += page.locator(".board").inner_text() + page.title() + page.url
+    assert [it for it in ("Doe", "P4711", "ACC77", "2020", "2019", "film2") if it in shown] == []
+
+
+def test_the_list_filters_searches_and_keeps_markup_as_text(site, store, page):
+    edema = add(store, 1, finding="Edema", patient_name=MARKUP)
+    jane = add(store, 2, priority=0.2, **JANE)
+    lateral = add(store, 3, lateral=True)
+    unflagged = add(store, unflagged_seeds("unflagged", 1)[0], priority=0)
+    page.goto(f"{site.url}/worklist")
+
+    def expect_cases(*ids):
+        expect(page.locator("tbody a")).to_have_text([f"#{each}" for each in ids])
+
+    expect_cases(edema, jane, lateral)
+    expect(page.locator(".patient .first").first).to_have_text(MARKUP)
+    expect(page.locator(".reason").last).to_contain_text("Not analysed: read manually")
+    page.get_by_label("Any finding").select_option("Edema")
+    expect_cases(edema)
+    page.get_by_label("Any reason").select_option("manual")
+    page.get_by_role("button", name="Clear the filters").click()
+    page.get_by_role("tab", name="Not flagged").click()
+    expect_cases(unflagged)
+    page.get_by_role("tab", name="All").click()
+    press(page, "/")
+    page.keyboard.type("jane doe\n")
+    wait_for_case(page, jane)
+    assert page.url == f"{site.url}/reading?case={jane}"
+
+
+def test_a_case_is_exported_and_deleted(site, store, page):
+    data = dicom(1)
+    case_id = store.add(analysis_of(data), data).case_id
+    sign(store, case_id, "Dr B", note="=1+1", Mass="present")
+    page.goto(f"{site.url}/worklist")
+    table = saved_by(page, "Export", "Results and verdicts").path().read_text("utf-8-sig")
+    (row,) = csv.DictReader(table.splitlines())
+    assert ([row[name] for name in FINDINGS if row[name]], row["notes"]) == (["1"], "'=1+1")
+
+    wait_for_case(open_room(page, site, case=case_id), case_id)
+    printed = saved_by(page, "Case", "Save as PDF")
+    assert printed.suggested_filename == f"case-{case_id:06d}.pdf"
+    assert printed.path().read_bytes().startswith(b"%PDF")
+    assert len(zipfile.ZipFile(saved_by(page, "Case", "Save DICOM").path()).namelist()) == 2
+    assert saved_by(page, "Case", "original").path().read_bytes() == data
+
+    page.get_by_role("button", name="Case ▾").click()
+    page.get_by_role("menuitem", name="Delete").click()
+    page.get_by_role("button", name="Delete", exact=True).click()
+    expect(page.locator(".said")).to_have_text(f"Deleted case {case_id}.")
+    assert store.original(case_id) is None
+    page.goto(f"{site.url}/reading?case={case_id}")
+    expect(page.locator(".nothing")).to_contain_text(f"There is no case {case_id}.")
+
+
+def test_examples_and_uploads_reach_the_list_through_the_real_model(site, store, page):
+    page.goto(f"{site.url}/worklist")
+    page.get_by_role("button", name="Load the examples").click()
+    intake = page.locator(".intake")
+    expect(intake).to_contain_text("1 file: ", timeout=PATIENCE_SECONDS * 1000)
+    (example,) = case_ids(store, Selection(state="all"))
+    assert len(store.analysis(example).findings) == len(FINDINGS)
+
+    upload(page, ("notes.txt", b"Not a film."), ("again.txt", b"Not a film."))
+    expect(intake).to_contain_text("1 to read manually, 1 already there")
+    page.locator("tbody tr", has_text="notes.txt").click()
+    expect(page.locator(".brief")).to_contain_text("Not analysed: read manually")
+    expect(page.locator(".pane.current")).to_contain_text("no picture")
