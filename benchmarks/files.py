@@ -1,8 +1,7 @@
 """Large DICOM files against pydicom's own decoding, and large tables against pandas' reading."""
 
 import io
-import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import cv2
 import numpy as np
@@ -11,7 +10,7 @@ import pydicom
 from pydicom import uid
 
 import uqcxr
-from benchmarks.rows import Row, seconds
+from benchmarks.rows import Row, in_turn
 from uqcxr.examples import offline_example
 from uqcxr.findings import FINDINGS
 from uqcxr.imaging.decoding import read_film
@@ -47,7 +46,7 @@ def _large_dicoms() -> Iterator[Row]:
     ):
         data = large_dicom(syntax)
         assert analyze(data).status == analyze(png).status == "ok"
-        ours, decoding, analysing = _in_turn(
+        ours, decoding, analysing = in_turn(
             rounds,
             lambda data=data: analyze(data),
             lambda data=data: pydicom.dcmread(io.BytesIO(data)).pixel_array,
@@ -69,7 +68,7 @@ def _large_table() -> Row:
     )
     table.insert(0, "film", [f"{index:08}_000.png" for index in range(_NIH_FILMS)])
     data = table.to_csv(index=False).encode()
-    ours, theirs = _in_turn(
+    ours, theirs = in_turn(
         3, lambda: read_predictions(data), lambda: pd.read_csv(io.BytesIO(data))
     )
     return Row(
@@ -78,9 +77,3 @@ def _large_table() -> Row:
         f"`pandas.read_csv` alone, {theirs * 1000:,.0f} ms",
         theirs / ours,
     )
-
-
-def _in_turn(rounds: int, *works: Callable[[], object]) -> list[float]:
-    """Return each one's median time. Taking turns spreads a busy moment over all of them."""
-    times = [[seconds(work, 1) for work in works] for _ in range(rounds)]
-    return [statistics.median(each) for each in zip(*times, strict=True)]

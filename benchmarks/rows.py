@@ -14,6 +14,12 @@ class Row(NamedTuple):
     ratio: float | None = None
 
 
+def in_turn(rounds: int, *works: Callable[[], object]) -> list[float]:
+    """Return each one's median time. Taking turns spreads a busy moment over all of them."""
+    times = [[seconds(work, 1) for work in works] for _ in range(rounds)]
+    return [statistics.median(each) for each in zip(*times, strict=True)]
+
+
 def seconds(work: Callable[[], object], repeats: int = 5) -> float:
     """Return the median time of several runs."""
     times = []

@@ -93,7 +93,9 @@ def test_from_films_to_answers(place, trained, tmp_path, monkeypatch):
     history = Bundle(trained / "bundle").manifest.training["members"]["zlpr"]["history"]
     assert [epoch["epoch"] for epoch in history] == [1, 2, 3]
     data, chosen = ("--data", place / "data"), tmp_path / "chosen"
-    assert "dropped" in run("select", trained / "bundle", *data, "--size", 2, "--out", chosen).stdout
+    assert (
+        "dropped" in run("select", trained / "bundle", *data, "--size", 2, "--out", chosen).stdout
+    )
     run("calibrate", "--bundle", chosen, *data)
     analysis = uqcxr.load(chosen).analyze(min((place / "data").glob("*.jpg")), force=True)
     effusion = analysis.findings["Effusion"]

@@ -5,7 +5,7 @@ import pytest
 
 from uqcxr.bundle import Bundle
 from uqcxr.errors import TrainingError
-from uqcxr.training.recipe import read_recipe
+from uqcxr.training.recipe import Training, read_recipe
 
 MEMBER = '[[members]]\nname = "a"\nbackbone = "resnet18"\nloss = "focal"\nseed = 1\n'
 TRAINING = "[defaults.training]\nepochs = 2\nlearning_rate = 0.1\n"
@@ -28,7 +28,7 @@ def test_the_shipped_members_were_trained_by_the_shipped_recipe():
     for member in bundle.members:
         assert member == recipes[member.name].spec
         trained_by = bundle.manifest.training["members"][member.name]["recipe"]
-        assert trained_by == recipes[member.name].training.model_dump(mode="json")
+        assert Training(**trained_by) == recipes[member.name].training
 
 
 def test_a_member_overrides_its_family_and_that_the_defaults(tmp_path):

@@ -22,9 +22,11 @@ def predict(
 ) -> None:
     """Analyse films. Exits with 1 if any input was refused or unreadable."""
     import uqcxr
+    from uqcxr.imaging.decoding import warm_up
     from uqcxr.imaging.sources import find_inputs
     from uqcxr.results import NOT_A_DEVICE
 
+    warm_up()
     analyses = uqcxr.load(bundle).analyze_all(find_inputs(paths), force=force)
     inputs = analysed = 0
     with progress_bar() as progress:
