@@ -177,6 +177,7 @@ class Assessment(Decomposition):
             positive_above=_or_none(self._thresholds.positive_above[index]),
             present_share=_or_none(self._thresholds.present_shares[call, index]),
             disagreement_rank=_or_none(self.disagreement_rank[cell]),
+            caveat=self._thresholds.why_never(FINDINGS[index]),
         )
 
 

@@ -75,6 +75,8 @@ def test_what_a_site_does_not_label_keeps_its_calibration_and_gets_no_call(first
     before, after = first.assess_outputs(site), refitted.assess_outputs(site)
     np.testing.assert_array_equal(after.probability[:, HERNIA], before.probability[:, HERNIA])
     assert (after.calls[:, HERNIA] == UNCERTAIN).all()
+    assert after.findings(0, {})["Hernia"].caveat.startswith("Hernia is never called unlikely")
+    assert after.findings(0, {})["Atelectasis"].caveat is None
     assert refitted.age == first.age
 
 

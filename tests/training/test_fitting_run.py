@@ -144,6 +144,8 @@ def test_an_imported_member_is_told_what_it_cannot_show(calibrate, told, tmp_pat
     assert "no member learned them: hernia." in text
     assert "always called not excluded: mass. Their probabilities are unchecked." in text
     assert "is never called" not in text
+    rows = {line.split()[0] for line in text.splitlines() if line}
+    assert rows & {"Effusion", "Mass", "Hernia"} == {"Effusion"}
 
 
 def test_a_full_disk_leaves_the_bundle_as_it_was(calibrated, calibrate, monkeypatch):
@@ -152,7 +154,7 @@ def test_a_full_disk_leaves_the_bundle_as_it_was(calibrated, calibrate, monkeypa
 
     with monkeypatch.context() as patch:
         patch.setattr(Path, "write_text", no_room)
-        with pytest.raises(OSError, match="No space"):
+        with pytest.raises(UqcxrError, match=r"Cannot write to .*bundle: No space"):
             calibrate(calibrated, miss_rate=0.2)
     assert Bundle(calibrated.folder).fitted == calibrated.fitted
     assert calibrate(calibrated, miss_rate=0.2).bundle.fitted.settings.miss_rate == 0.2

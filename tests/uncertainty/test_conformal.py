@@ -135,3 +135,4 @@ def test_how_often_a_call_is_right_follows_bayes_rule_to_another_prevalence():
     here, there = (calls_for(np.full(400, 0.25), labels, prevalence=p) for p in (None, 0.6))
     np.testing.assert_allclose(here.present_shares[:, 0], [np.nan, 0.25, np.nan])
     np.testing.assert_allclose(there.present_shares[:, 0], [np.nan, 0.6, np.nan])
+    assert there.patients_called[:, 0].tolist() == [0, 400, 0]

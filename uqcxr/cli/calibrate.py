@@ -1,5 +1,6 @@
 """`uqcxr calibrate`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -67,7 +68,7 @@ def calibrate(
             progress=progress,
         )
     typer.echo(report(result.bundle, result.previous))
-    tell(f"Calibrated. Use it with: uqcxr serve --bundle {result.bundle.folder}")
+    tell(f"Calibrated. Use it with: uqcxr serve --bundle {shlex.quote(str(result.bundle.folder))}")
 
 
 def _named_folders(pairs: list[str]) -> dict[str, Path]:

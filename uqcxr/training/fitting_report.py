@@ -11,7 +11,7 @@ from uqcxr.findings import FINDINGS, display_name
 from uqcxr.fitted import Fitted
 from uqcxr.outputs import Outputs
 from uqcxr.training.fitting import answered, prevalences_in_use, sample_of
-from uqcxr.uncertainty.conformal import NEGATIVE, POSITIVE, UNCERTAIN
+from uqcxr.uncertainty.conformal import NEGATIVE, POSITIVE, UNCERTAIN, Calls
 from uqcxr.uncertainty.decomposition import member_mean, sigmoid
 from uqcxr.uncertainty.hypuc import LEAST_AGED_PATIENTS
 from uqcxr.uncertainty.sample import raked_weights
@@ -26,7 +26,8 @@ def report(bundle: Bundle, previous: Fitted | None) -> str:
         comparison = "No patient is held out, so there is no before and after. Mark some as test."
     else:
         comparison = _before_and_after(held_out, previous, bundle.fitted)
-    return "\n".join([*_describe(bundle.fitted), *_limits(bundle), "", comparison])
+    summary = "\n".join([*_describe(bundle.fitted), *_limits(bundle)])
+    return "\n\n".join([summary, _thresholds(bundle.fitted.calls), comparison])
 
 
 def _describe(fitted: Fitted) -> list[str]:
@@ -71,6 +72,21 @@ def _limits(bundle: Bundle) -> list[str]:
 
 def _listed(findings: list[str]) -> str:
     return ", ".join(display_name(finding).lower() for finding in findings)
+
+
+def _thresholds(calls: Calls) -> str:
+    """A row for each labelled finding, with the patients that its figures rest on."""
+    suspected = POSITIVE - NEGATIVE
+    columns = {
+        "patients with it": calls.patients_with,
+        "unlikely below": [_shown(each, ".3%") for each in calls.negative_below],
+        "suspected above": [_shown(each, ".1%") for each in calls.positive_above],
+        "then right": [_shown(each, ".0%") for each in calls.present_shares[suspected]],
+    }
+    table = pd.DataFrame(columns, index=list(map(display_name, FINDINGS)))
+    if calls.patients_called is not None:
+        table["of patients"] = calls.patients_called[suspected].astype(int)
+    return table[np.add(calls.patients_with, calls.patients_without) > 0].to_string()
 
 
 def _before_and_after(test: Outputs, previous: Fitted | None, fitted: Fitted) -> str:

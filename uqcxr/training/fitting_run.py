@@ -2,7 +2,8 @@
 
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -79,7 +80,8 @@ def calibrate_bundle(
     if any(name not in bundle or bundle.read(name) != new for name, new in files.items()):
         stale.append("aggregates/")
     dropped = dict.fromkeys(name for name in bundle.manifest.files if name.startswith(tuple(stale)))
-    return Calibrated(bundle.changed({**dropped, **files}, to=folder), previous)
+    with _writing_to(folder):
+        return Calibrated(bundle.changed({**dropped, **files}, to=folder), previous)
 
 
 def _settings(previous: Fitted | None, choices: Mapping[str, Any], *, new_data: bool) -> Settings:
@@ -125,14 +127,21 @@ def _destination(
         raise CalibrationError(
             f"{folder} holds a bundle of other weights. Remove it, or give another --out."
         )
-    try:
+    with _writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
+    return folder
+
+
+@contextmanager
+def _writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise CalibrationError(
-            f"Cannot write to {folder}: {error.strerror}. Give another --out."
+            f"Cannot write to {folder}: {error.strerror}. Mend that and run the same command "
+            "again, or give another --out."
         ) from error
-    return folder
 
 
 def _weights(bundle: Bundle) -> list[str]:

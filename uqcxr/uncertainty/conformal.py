@@ -1,6 +1,7 @@
 """Calls with target error rates: two class-conditional conformal thresholds for each finding."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +28,8 @@ class Calls(Stored):
     needed_without: int
     present_shares: Array
     """(call, finding): of films called negative, uncertain and positive, the share that had it."""
+    patients_called: Array | None = None
+    """(call, finding): how many patients each of those shares rests on."""
 
     def make(self, probability: Floats) -> NDArray[np.int8]:
         """Return NEGATIVE, UNCERTAIN or POSITIVE for each probability, (film, finding)."""
@@ -103,6 +106,9 @@ def fit_calls(
     high = np.maximum(thresholds(probability, absent, false_alarm_rate), LEAST_POSITIVE)
     # Between thresholds that cross, a film is typical of neither class: that is uncertain too.
     low, high = np.where(low > high, (high, low), (low, high))
+    shares, patients = _track_record(
+        _make_calls(probability, low, high), replace(sample, labels=labels), prevalences
+    )
     return Calls(
         negative_below=low,
         positive_above=high,
@@ -110,11 +116,8 @@ def fit_calls(
         patients_without=tuple(len(set(sample.patients[rows])) for rows in absent),
         needed_with=_patients_needed(miss_rate),
         needed_without=_patients_needed(false_alarm_rate),
-        present_shares=_present_shares(
-            _make_calls(probability, low, high),
-            Sample(labels, sample.weights, sample.patients),
-            prevalences,
-        ),
+        present_shares=np.where(patients >= _LEAST_PATIENTS_FOR_A_SHARE, shares, np.nan).round(6),
+        patients_called=patients,
     )
 
 
@@ -122,24 +125,15 @@ def _make_calls(probability: Floats, low: Floats, high: Floats) -> NDArray[np.in
     return (probability > high).astype(np.int8) - (probability < low).astype(np.int8)
 
 
-def _present_shares(calls: NDArray[np.int8], sample: Sample, prevalences: Floats) -> Floats:
-    shares = np.full((3, len(prevalences)), np.nan)
-    seen = sample.prevalences
-    for (row, finding), _ in np.ndenumerate(shares):
-        labels = sample.labels[:, finding]
-        called = (calls[:, finding] == row + NEGATIVE) & ~np.isnan(labels)
-        if (
-            0 < seen[finding] < 1
-            and len(set(sample.patients[called])) >= _LEAST_PATIENTS_FOR_A_SHARE
-        ):
-            present = (
-                sample.weights @ (called & (labels == 1)) * prevalences[finding] / seen[finding]
-            )
-            absent = (
-                sample.weights
-                @ (called & (labels == 0))
-                * (1 - prevalences[finding])
-                / (1 - seen[finding])
-            )
-            shares[row, finding] = present / (present + absent)
-    return shares.round(6)
+def _track_record(
+    calls: NDArray[np.int8], sample: Sample, prevalences: Floats
+) -> tuple[Floats, Floats]:
+    """Return the share that had the finding, and the number of patients, (call, finding)."""
+    labels, seen = sample.labels, sample.prevalences
+    called = np.array([calls == call for call in (NEGATIVE, UNCERTAIN, POSITIVE)]) & (labels >= 0)
+    with np.errstate(invalid="ignore"):
+        present = sample.weights @ (called & (labels == 1)) * prevalences / seen
+        absent = sample.weights @ (called & (labels == 0)) * (1 - prevalences) / (1 - seen)
+        shares = present / (present + absent)
+    patients = [[len(set(sample.patients[rows])) for rows in each.T] for each in called]
+    return shares, np.array(patients, np.float64)

@@ -21,8 +21,9 @@ BANDS = ("under 18", "18 to 39", "40 to 64", "65 or over")
 _BAND_EDGES = (ADULT_AGE, 40, 65)
 
 _RELIABLE_SHARE = 0.9
-# Half of the 1% of correct ages that may be flagged, as so far a tail is poorly estimated.
-_MISMATCH_RATE = 0.005
+# A third of the 1% of correct ages that may be flagged, as so far a tail is poorly estimated.
+_MISMATCH_RATE = 0.003
+_BLEND_SD = 0.2
 _FILMS_A_BIN = 100
 _MOST_BINS = 30
 
@@ -76,9 +77,24 @@ class Ages:
         return trees.predict(np.column_stack([self.mean, self.sigma])) if trees else self.plain_band
 
 
+class Blend(Stored):
+    """How the members' ages are mixed. It undoes their bias and their pull towards the middle."""
+
+    slope: float
+    offsets: Array
+    """(member,): a member's age becomes slope * age + offset."""
+    shares: Array
+    """(member,): its weight in the mixture; 0 without an age head."""
+
+    def combine(self, means: AnyFloats, sigmas: AnyFloats) -> tuple[Floats, Floats]:
+        return combine(self.slope * means + self.offsets[:, None], sigmas, self.shares)
+
+
 class AgeCalibration(Stored):
     """Calibrated sigma = bin's scale * global scale * the members' sigma."""
 
+    blend: Blend | None = None
+    """None for the members' plain mixture."""
     global_scale: float
     bin_edges: Array
     """The predicted ages at which one bin gives way to the next."""
@@ -91,7 +107,7 @@ class AgeCalibration(Stored):
 
     def estimate(self, means: AnyFloats, sigmas: AnyFloats) -> Ages:
         """Combine and calibrate the members' Gaussians, (member, film)."""
-        mean, sigma = combine(means, sigmas)
+        mean, sigma = self.blend.combine(means, sigmas) if self.blend else combine(means, sigmas)
         scaled = self.global_scale * sigma
         hyperfine = self.bin_scales[np.searchsorted(self.bin_edges, mean)] * scaled
         return Ages(mean, {"members": sigma, "global": scaled, "hyperfine": hyperfine}, self)
@@ -100,10 +116,12 @@ class AgeCalibration(Stored):
         return np.abs(stated_ages - estimate.mean) > self.mismatch_sigmas * estimate.sigma
 
 
-def combine(means: AnyFloats, sigmas: AnyFloats) -> tuple[Floats, Floats]:
+def combine(
+    means: AnyFloats, sigmas: AnyFloats, shares: Floats | None = None
+) -> tuple[Floats, Floats]:
     """Return the mean and sigma of the members' mixture. Members without an age head are NaN."""
-    mean = member_mean(means)
-    variance = member_mean(np.square(sigmas, dtype=np.float64) + (means - mean) ** 2)
+    mean = member_mean(means, shares)
+    variance = member_mean(np.square(sigmas, dtype=np.float64) + (means - mean) ** 2, shares)
     return np.maximum(mean, 0), np.sqrt(variance)
 
 
@@ -130,11 +148,13 @@ def fit_age(
     means: AnyFloats, sigmas: AnyFloats, ages: Floats, sample: Sample
 ) -> AgeCalibration | None:
     """Fit every step. Return None without an age head, or with too few patients of known age."""
-    mean, sigma = combine(means, sigmas)
-    known = (sigma > 0) & np.isfinite(ages)
-    mean, sigma, ages, sample = mean[known], sigma[known], ages[known], sample.take(known)
-    if len(set(sample.patients)) < LEAST_AGED_PATIENTS:
+    known = (member_mean(sigmas) > 0) & np.isfinite(ages)
+    means, sigmas, ages, sample = means[:, known], sigmas[:, known], ages[known], sample.take(known)
+    # One age for everyone is an anonymiser's stand-in.
+    if len(set(sample.patients)) < LEAST_AGED_PATIENTS or np.ptp(ages) == 0:
         return None
+    blend = _fit_blend(means, ages, sample.weights)
+    mean, sigma = blend.combine(means, sigmas)
     weights, errors = sample.weights, np.abs(ages - mean)
     scale = round(float(np.sqrt(np.average((errors / sigma) ** 2, weights=weights))), 6)
     edges, bin_scales = _fit_bins(mean, errors / (scale * sigma), weights)
@@ -143,6 +163,7 @@ def fit_age(
     furthest = upper_threshold(errors / sigma, weights, sample.patients, _MISMATCH_RATE)
     bands = band_of(ages)
     return AgeCalibration(
+        blend=blend,
         global_scale=scale,
         bin_edges=edges,
         bin_scales=bin_scales,
@@ -151,6 +172,32 @@ def fit_age(
             np.clip(np.nan_to_num(furthest, nan=3.5), half_width(1 - _MISMATCH_RATE), 5)
         ),
         trees=fit_trees(np.column_stack([mean, sigma]), bands, weights) if np.ptp(bands) else None,
+    )
+
+
+def _fit_blend(means: AnyFloats, ages: Floats, weights: Floats) -> Blend:
+    """Regress age on the members' ages, with no negative weight, shrunk to their plain mean."""
+    from scipy.optimize import nnls  # Too slow to import for analysis.
+
+    aged = ~np.isnan(means).any(1)
+    even = aged / aged.sum()
+    means = np.nan_to_num(means.astype(np.float64))
+    centres, middle = np.average(means, 1, weights), np.average(ages, weights=weights)
+    design, target = means.T - centres, ages - middle
+    noise = np.sqrt(np.average((target - design @ even) ** 2, weights=weights))
+    roots = np.sqrt(weights * effective_size(weights) / weights.sum())
+    prior = noise / _BLEND_SD
+    coefficients, _ = nnls(
+        np.vstack([design * roots[:, None], prior * np.eye(len(even))]),
+        np.concatenate([target * roots, prior * even]),
+    )
+    # Members that know nothing of age keep a share, so that the mixture has a sigma.
+    coefficients = aged * np.maximum(coefficients, 1e-3)
+    slope = coefficients.sum()
+    return Blend(
+        slope=round(float(slope), 6),
+        offsets=(aged * (middle - slope * centres)).round(6),
+        shares=(coefficients / slope).round(6),
     )
 
 
