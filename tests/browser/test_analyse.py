@@ -43,7 +43,7 @@ def test_it_opens_on_the_example_with_nothing_to_scroll(page, server, analyzer):
     assert page.get_by_test_id("stMain").evaluate("it => it.scrollHeight <= it.clientHeight")
     expect(page.get_by_text("not a medical device")).to_have_count(1)
     expect(page.locator(".briefing")).to_contain_text(f"Looks {analysis.age.mean:.0f} years old")
-    expect(page.locator(".finding-detail")).to_contain_text("alidation films")
+    expect(page.locator(".finding-detail")).to_contain_text("validation")
 
     page.get_by_role("button", name="Uncertainty").click()
     first = analysis.findings[next(iter(shown))]

@@ -42,7 +42,8 @@ def test_only_scripts_are_served_from_the_assets(server):
 def test_no_page_asks_anything_of_another_host(page, server):
     open_analyse(page, server)
     for title in list(PAGES.values())[1:]:
-        page.get_by_test_id("stHeader").get_by_role("link", name=title).click()
+        # Not by mouse: the reading room asks for a name in a dialog that covers the links.
+        page.get_by_test_id("stHeader").get_by_text(title).first.dispatch_event("click")
         expect(page).to_have_title(f"{title} · uqcxr")
         wait_for_run(page)
         page.wait_for_load_state("networkidle")

@@ -1,8 +1,7 @@
-import asyncio
-
 import pytest
 from starlette.responses import PlainTextResponse
 
+from tests.ui import asgi
 from uqcxr.ui import access
 from uqcxr.ui.guard import Guard
 from uqcxr.ui.policy import Policy
@@ -24,7 +23,7 @@ def answer(path="/", kind="http", base="", **headers):
         await PlainTextResponse("in")({"type": "http"}, receive, send)
 
     pairs = [(k.encode(), v.encode()) for k, v in ({"host": "localhost:8501"} | headers).items()]
-    asyncio.run(Guard(app, base)({"type": kind, "path": path, "headers": pairs}, None, send))
+    asgi.run(Guard(app, base)({"type": kind, "path": path, "headers": pairs}, None, send))
     return sent[0]
 
 

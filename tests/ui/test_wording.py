@@ -26,6 +26,10 @@ def test_it_says_how_often_the_call_was_right(call, present_share, words):
     assert words in wording.track_record(finding(0.2, call, present_share=present_share))
 
 
+def test_it_says_how_many_patients_that_rests_on():
+    assert wording.track_record(finding(0.2, "positive"), 14).endswith("right (14 patients).")
+
+
 def test_one_member_is_never_shown_as_agreement():
     alone = finding(0.2, members=(0.2,), epistemic=0)
     assert wording.spread(alone) is None

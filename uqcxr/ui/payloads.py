@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from uqcxr import shading
 from uqcxr.bundle import Bundle
-from uqcxr.findings import display_name
+from uqcxr.findings import FINDINGS, display_name
 from uqcxr.heatmaps import Heatmaps
 from uqcxr.imaging.film import Film
 from uqcxr.results import CALL_WORDS, Analysis, FindingResult
@@ -49,7 +49,7 @@ def thumbnail(film: Film) -> str:
 
 
 def analysis_payload(analysis: Analysis, bundle: Bundle | None = None) -> Payload:
-    """Return the answer, suspected findings first. Its own bundle adds names and limits."""
+    """Return the answer, suspected findings first. Its own bundle adds names and counts."""
     bundle = bundle if bundle and bundle.id == analysis.bundle else None
     learned = {name: result for name, result in analysis.findings.items() if result}
     calls = list(CALL_WORDS)
@@ -87,10 +87,9 @@ def _finding(
         "label": display_name(name),
         "word": CALL_WORDS[result.call],
         "percent": wording.percent(result.probability),
-        "record": wording.track_record(result),
+        "record": wording.track_record(result, _patients_called(name, result, bundle)),
         "thresholds": wording.thresholds(result),
         "spread": wording.spread(result),
-        "caveat": bundle.fitted.calls.why_never(name) if bundle else None,
         "aleatoric_words": wording.aleatoric(result),
         "epistemic_words": wording.epistemic(result),
         "member_labels": [
@@ -104,6 +103,12 @@ def _finding(
         },
         "maps": _maps(heatmaps, name) if heatmaps else None,
     }
+
+
+def _patients_called(name: str, result: FindingResult, bundle: Bundle | None) -> int | None:
+    if bundle is None or (patients := bundle.fitted.calls.patients_called) is None:
+        return None
+    return int(patients[list(CALL_WORDS).index(result.call), FINDINGS.index(name)])
 
 
 def _shading(result: FindingResult, scale: shading.Scale) -> Payload:

@@ -21,14 +21,15 @@ def sentence_case(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def track_record(result: FindingResult) -> str:
-    """Say how often this call, for this finding, was right."""
+def track_record(result: FindingResult, patients: int | None = None) -> str:
+    """Say how often this call, for this finding, was right, and on how many patients that rests."""
     if result.present_share is None:
         return "Too few validation films had this call to say how often it is right."
+    basis = f" ({patients} patients)" if patients else ""
     if result.call == "uncertain":
-        return f"On validation films, {_in_100(result.present_share)} with this call had it."
+        return f"In validation, {_in_100(result.present_share)} with this call had it{basis}."
     right = result.present_share if result.call == "positive" else 1 - result.present_share
-    return f"On validation films, {_in_100(right)} such calls were right."
+    return f"In validation, {_in_100(right)} such calls were right{basis}."
 
 
 def thresholds(result: FindingResult) -> str:

@@ -1,4 +1,3 @@
-import asyncio
 import gc
 import json
 import weakref
@@ -6,6 +5,7 @@ import weakref
 import pytest
 from starlette.requests import Request
 
+from tests.ui import asgi
 from uqcxr.examples import offline_example
 from uqcxr.imaging.inputs import Input
 from uqcxr.ui import uploads
@@ -33,7 +33,7 @@ def request(address, name, body, size=None):
         "content-length": f"{size or len(body)}",
     }
     scope = {"type": "http", "headers": [(k.encode(), v.encode()) for k, v in headers.items()]}
-    return asyncio.run(uploads.receive(Request(scope, receive)))
+    return asgi.run(uploads.receive(Request(scope, receive)))
 
 
 def post(desk, *upload, **options):
