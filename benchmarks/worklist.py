@@ -13,7 +13,7 @@ from playwright.sync_api import Page, sync_playwright
 
 import uqcxr
 from benchmarks.rows import Row, seconds
-from tests.browser.driving import Server, launch_chromium
+from tests.browser.driving import PATIENCE_SECONDS, Server, launch_chromium, open_analyse
 from tests.browser.reading_room import open_room, press, store_in, wait_for_case
 from uqcxr.examples import offline_example
 from uqcxr.findings import FINDINGS
@@ -32,10 +32,12 @@ _READING_MS = 1500
 
 # From a key to the frame after the one in which `ready` first holds.
 _WAIT_AFTER_KEY = """([selector, ready]) => {
-  const root = [...document.querySelectorAll("*")].map((it) => it.shadowRoot?.querySelector(selector)).find(Boolean);
+  const hosts = [...document.querySelectorAll("*")];
+  const root = hosts.map((it) => it.shadowRoot?.querySelector(selector)).find(Boolean);
   const frame = () => new Promise(requestAnimationFrame);
-  window.waited = new Promise((resolve) =>
+  window.waited = new Promise((resolve, reject) =>
     addEventListener("keyup", async () => {
+      setTimeout(reject, 60000, `${ready} never came`);
       do await frame(); while (!root.querySelector(ready));
       await frame();
       resolve(performance.now() - window.pressedAt);
@@ -114,7 +116,9 @@ def _in_chromium(home: Path, store: Store) -> Iterator[Row]:
     order = case_ids(store, Selection(), limit=2 * _READ_CASES + 1)
     with sync_playwright() as playwright, Server(home, home=home).wait() as server:
         page = launch_chromium(playwright).new_page(viewport={"width": 1920, "height": 1080})
+        page.set_default_timeout(PATIENCE_SECONDS * 1000)
         page.add_init_script(_NOTE_KEYS)
+        open_analyse(page, server)  # The model has then loaded, and takes no core from the reader.
         wait_for_case(open_room(page, server), order[0])
         for pace, pause, ids in (
             (f"{_READING_MS / 1000} s a case", _READING_MS, order[1 : _READ_CASES + 1]),

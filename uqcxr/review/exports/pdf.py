@@ -7,7 +7,7 @@ from datetime import datetime
 from uqcxr.findings import display_name
 from uqcxr.results import CALL_WORDS, NOT_A_DEVICE, Analysis
 from uqcxr.review.cases import Case, Verdict, first_read, standing
-from uqcxr.review.exports.pictures import caption, picture
+from uqcxr.review.exports.pictures import caption, in_tenths, picture
 from uqcxr.review.exports.typesetting import INK, MUTED, Page
 
 _LEFT, _WIDTH, _FOOT = 15.0, 180.0, 279.0
@@ -70,8 +70,8 @@ def _findings(page: Page, case: Case, signed: Sequence[Verdict], y: float) -> fl
         page.line(_LEFT, y - 0.3, _LEFT + _WIDTH, y - 0.3)
         model, call = ["not learned", "", ""], None
         if result := scored.get(finding):
-            call, spread = result.call, f"{result.low:.1%} to {result.high:.1%}"
-            model = [CALL_WORDS[call], f"{result.probability:.1%}", spread]
+            call, spread = result.call, f"{in_tenths(result.low)} to {in_tenths(result.high)}"
+            model = [CALL_WORDS[call], in_tenths(result.probability), spread]
         marks = " / ".join(verdict.marks.get(finding, "unmarked") for verdict in signed)
         stands_out = call == "positive" or "present" in marks
         colour = MUTED if call == "negative" and not stands_out else INK

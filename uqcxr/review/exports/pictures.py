@@ -28,5 +28,12 @@ def picture(analysis: Analysis, finding: str | None, side: int) -> Image.Image:
 def caption(analysis: Analysis, finding: str) -> str:
     result = analysis.findings[finding]
     assert result is not None
-    said = f"{display_name(finding)} {CALL_WORDS[result.call]}, {result.probability:.1%}"
+    said = f"{display_name(finding)} {CALL_WORDS[result.call]}, {in_tenths(result.probability)}"
     return f"{said}: {'consensus heatmap' if result.peak else 'no region stands out'}."
+
+
+def in_tenths(probability: float) -> str:
+    """Return a percentage to one decimal, which is never rounded to certainty."""
+    if probability < 0.001:
+        return "<0.1%"
+    return ">99.9%" if probability > 0.999 else f"{probability:.1%}"

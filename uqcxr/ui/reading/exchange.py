@@ -6,7 +6,7 @@ The other end is assets/reading/line.js.
 
 import base64
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, TypeVar
 
 import streamlit as st
@@ -75,7 +75,7 @@ def serve(
         request = kind.model_validate(asked)
         answer = {"id": request.id, "saved": [], "refused": {}}
         try:
-            _record(store, request, answer)
+            record_entries(store, request.entries, answer)
             answer |= respond(store, request)
         except UqcxrError as error:
             answer["fault"] = str(error)
@@ -104,8 +104,9 @@ def _signer(stated: str) -> str:
     return user.email if user else stated.strip()
 
 
-def _record(store: Store, request: Request, answer: Answer) -> None:
-    for sent in request.entries:
+def record_entries(store: Store, entries: Iterable[dict[str, Any]], answer: Answer) -> None:
+    """Note each in the answer as it is saved or refused, since the database may fail midway."""
+    for sent in entries:
         try:
             entry = Entry.model_validate(sent | {"reader": _signer(sent["reader"])})
             if sent["stamp"] != stamp(store.case(entry.case_id)):
