@@ -1,17 +1,20 @@
 """Driving the evidence pages, for the browser tests and the benchmarks."""
 
+from tests.browser.driving import PATIENCE_SECONDS
+
 _DRAWN = """(words) =>
+  document.querySelector('[data-testid="stException"]') ||
   document.querySelector('[data-test-script-state="notRunning"]') &&
   !document.querySelector('[data-stale="true"], [data-testid="stSkeleton"]') &&
-  document.querySelector('[data-testid="stMain"]').textContent.includes(words) &&
+  document.querySelector('[data-testid="stMain"]')?.textContent.includes(words) &&
   [...document.querySelectorAll('[class*="st-key-panel-figure-"]')].every(
     (panel) => panel.querySelector(".main-svg .trace"))"""
 
 
 def wait_until_drawn(page, words):
     """Wait until the page holds these words, and every chart on it has its marks."""
-    page.locator('[data-testid="stMain"]').wait_for()
-    page.wait_for_function(_DRAWN, arg=words)
+    page.wait_for_function(_DRAWN, arg=words, polling=50, timeout=PATIENCE_SECONDS * 1000)
+    assert not page.get_by_test_id("stException").count()
 
 
 def open_tab(page, title, words):

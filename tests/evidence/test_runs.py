@@ -51,5 +51,6 @@ def test_a_run_from_the_first_release_still_opens():
     runs.run_path("old").parent.mkdir(parents=True)
     shutil.copy(Path(__file__).with_name("first_release.zip"), runs.run_path("old"))
     opened = runs.open_run("old")
+    assert opened.films["sex"].tolist() == [""] * 4
     assert opened.films["Effusion"].tolist() == [1, 0, 1, 0]
     assert opened.probability[:, 2].tolist() == pytest.approx([0.8, 0.5, 0.3, 0.1])

@@ -105,8 +105,12 @@ def _source(name: str, about: _About, files: dict[str, bytes]) -> Source:
     if "fitted.json" in files:
         fitted = Fitted.model_validate_json(files["fitted.json"])
         return Source.from_scored(Scored(Outputs.from_files(files), fitted), **details)
-    as_text = dict.fromkeys(_TEXT_COLUMNS, str)
-    films = pd.read_csv(io.BytesIO(files["films.csv"]), converters=as_text)
+    films = pd.read_csv(
+        io.BytesIO(files["films.csv"]),
+        dtype=dict.fromkeys(_TEXT_COLUMNS, str),
+        keep_default_na=False,
+        na_values={column: [""] for column in ("age", *FINDINGS)},
+    )
     members = safetensors.numpy.load(files["members.safetensors"])["members"]
     return Source(films=films, members=members, **details)
 

@@ -78,7 +78,7 @@ def independent_radiologists(view: View) -> Chart:
     table = view.source.aggregate("readers")
     readers = {str(name): rows for name, rows in table.groupby("reader")}
     clauses = [
-        f"{pick(rows, 'model_sensitivity')['value']:.0%} to {name.split()[-1]}'s "
+        f"{pick(rows, 'model_sensitivity')['value']:.0%} where {name.replace('R', 'r')} finds "
         f"{pick(rows, 'sensitivity')['value']:.0%}"
         for name, rows in readers.items()
     ]
@@ -87,7 +87,7 @@ def independent_radiologists(view: View) -> Chart:
         for n, r in readers.items()
     }
     return Chart(
-        reading=f"Held to each radiologist's false alarms, the model finds {listing(clauses)}.",
+        reading=f"With no more false alarms, the model finds {', and '.join(clauses)}.",
         sample=f"{table['films'].iloc[0]:,} test films; the truth is three others' majority",
         table=table,
         figure=forest(

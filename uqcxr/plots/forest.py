@@ -10,9 +10,10 @@ import plotly.graph_objects as go
 
 from uqcxr.evidence.figures import name_of, written
 from uqcxr.plots import marks
-from uqcxr.plots.palette import MUTED, SERIES, TEXT
+from uqcxr.plots.palette import BORDER, MUTED, SERIES, TEXT
 
 _LEAST_ROWS = 5
+_DIGIT_SPACE = "\u2007"
 
 
 def forest(
@@ -29,6 +30,7 @@ def forest(
     """Draw each series' table on the same rows, and write its values in the right margin.
 
     A finding's dot leads to its films, narrowed by `leads_to`; a `link` column overrides that.
+    A `factor` column divides the rows into groups.
     """
     names = list(dict.fromkeys(name for rows in series.values() for name in rows["name"]))
     colour_of = {label: colours[index % len(colours)] for index, label in enumerate(series)}
@@ -45,13 +47,13 @@ def forest(
     # A few rows stay together in the middle, and do not drift to the frame's edges.
     spare = 0.6 + max(_LEAST_ROWS - len(names), 0) / 2
     rows_axis = marks.name_axis(names) | {"range": [len(names) - 1 + spare, -spare]}
-    values = [_values(series, colour_of, name, form) for name in names]
+    values = _values(series, colour_of, names, form)
     across = {"range": _reach(series, reference)} | ({"tickformat": "~%"} if "%" in form else {})
     layout: dict[str, Any] = {
         "xaxis": marks.axis(title, **across | {"nticks": 7, "tickangle": 0} | settings),
         "yaxis": rows_axis | {"showgrid": True},
         "yaxis2": rows_axis | {"ticktext": values, "overlaying": "y", "side": "right"},
-        "shapes": marks.row_highlight(names, chosen),
+        "shapes": [*marks.row_highlight(names, chosen), *_dividers(series, names)],
     }
     if reference:
         place, words = reference
@@ -91,19 +93,41 @@ def _counts(row: Mapping[Any, Any]) -> str:
 
 
 def _values(
-    series: Mapping[str, pd.DataFrame], colour_of: Mapping[str, str], name: str, form: str
-) -> str:
-    """Write one row's values: a single series' with its interval, several in their colours."""
-    cells = []
+    series: Mapping[str, pd.DataFrame], colour_of: Mapping[str, str], names: list[str], form: str
+) -> list[str]:
+    """Write each row's values: a single series' with its interval, several in their colours."""
+    columns = []
     for label, rows in series.items():
-        for row in rows[rows["name"] == name].to_dict("records"):
-            value, _, interval = written(row, form).partition(" ")
-            cells += (
-                [(TEXT, value), (MUTED, interval)]
-                if len(series) == 1
-                else [(colour_of[label], value)]
-            )
-    return "\u2002".join(f'<span style="color:{colour}">{text}</span>' for colour, text in cells)
+        texts = {row["name"]: written(row, form) for row in rows.to_dict("records")}
+        values, _, intervals = zip(
+            *(texts.get(name, "").partition(" ") for name in names), strict=True
+        )
+        padded = [value.rjust(max(map(len, values)), _DIGIT_SPACE) for value in values]
+        if len(series) == 1:
+            columns += [_coloured(padded, TEXT), _coloured(intervals, MUTED)]
+        else:
+            columns.append(_coloured(padded, colour_of[label]))
+    return list(map(_DIGIT_SPACE.join, zip(*columns, strict=True)))
+
+
+def _coloured(texts: Sequence[str], colour: str) -> list[str]:
+    return [f'<span style="color:{colour}">{text}</span>' for text in texts]
+
+
+def _dividers(series: Mapping[str, pd.DataFrame], names: list[str]) -> list[dict[str, Any]]:
+    """Rule a line between groups of rows, and between the overall row and the rest."""
+    rows = next(iter(series.values()))
+    factors = dict(zip(rows["name"], rows["factor"], strict=True)) if "factor" in rows else {}
+    groups = [(factors.get(name), name in marks.OVERALL) for name in names]
+    across = {
+        "type": "line",
+        "xref": "paper",
+        "x0": 0,
+        "x1": 1,
+        "line": {"color": BORDER, "width": 1},
+    }
+    starts = (row for row in range(1, len(names)) if groups[row] != groups[row - 1])
+    return [across | {"y0": row - 0.5, "y1": row - 0.5} for row in starts]
 
 
 def _reach(series: Mapping[str, pd.DataFrame], reference: tuple[float, str] | None) -> list[float]:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from uqcxr.errors import MissingEvidenceError
+from uqcxr.evaluation.subgroups import LEAST_POSITIVES
 from uqcxr.evidence import mistakes
 from uqcxr.evidence.figures import FIGURES, name_of, pick, written
 from uqcxr.evidence.filters import OUTCOMES, link, matching, passing_films
@@ -156,7 +157,7 @@ def _by_finding(view: View, table: pd.DataFrame, colour: str, reading: str, note
         sample=view.source.sample,
         table=table,
         figure=forest(
-            {"": rows}, "Share of films", ".1%", colours=[colour], leads_to={"kind": kind}
+            {"": rows}, "Share of all calls", ".1%", colours=[colour], leads_to={"kind": kind}
         ),
         note=f"{note}Whiskers are 95% intervals.",
     )
@@ -183,11 +184,18 @@ def _subgroups(view: View, figure: str) -> Chart:
     colours = {"auroc": ACCENT, "missed": BAD, "false_alarms": SECOND}
     return Chart(
         reading=reading,
-        sample="Films: " + ", ".join(f"{row['name']} {row['of']:,}" for _, row in sizes.iterrows()),
+        sample="Films: "
+        + ", ".join(f"{row['name']} ({row['of']:,})" for _, row in sizes.iterrows()),
         table=table,
         figure=forest(
-            {"": rows.assign(link=links)}, FIGURES[figure].title, form, colours=[colours[figure]]
+            {"": rows.assign(link=links)},
+            FIGURES[figure].title,
+            form,
+            colours=[colours[figure]],
+            nticks=4,
         ),
+        note="Whiskers are 95% intervals."
+        + f" Only findings with {LEAST_POSITIVES} positives in each group." * (figure == "auroc"),
     )
 
 
@@ -205,13 +213,12 @@ def mistaken_for(view: View) -> Chart:
     table = mistakes.mistaken_for(view.source)
     labelled, called = table["labelled"].unique().tolist(), list(view.source.estimable)
     rows = table.to_dict("records")
-    trusted = table[table["of"] >= min(20, table["of"].max())]
-    top = trusted.iloc[trusted["value"].argmax()]
-    strengths = np.sqrt((table["value"] / max(top["value"], 0.01)).clip(0, 1))
+    top = table.iloc[table["low"].argmax()]
+    strengths = (table["value"] / max(top["high"], 0.01)).clip(0, 1) ** 0.8
     grid = marks.cells(
         [called.index(row["called"]) for row in rows],
         [labelled.index(row["labelled"]) for row in rows],
-        [translucent(SECOND, round(0.03 + 0.6 * strength, 3)) for strength in strengths],
+        [translucent(SECOND, round(0.03 + 0.7 * strength, 3)) for strength in strengths],
         text=[f"{100 * row['value']:.0f}" if row["value"] >= 0.005 else "" for row in rows],
         textfont={"color": TEXT},
         customdata=[
@@ -225,7 +232,7 @@ def mistaken_for(view: View) -> Chart:
     )
     return Chart(
         reading=(
-            f"The commonest mix-up: {written(top, '.0%')} of films labelled "
+            f"The clearest mix-up: {written(top, '.0%')} of films labelled "
             f"{spoken(top['labelled'])} get a false alarm for {spoken(top['called'])}."
         ),
         sample=view.source.sample,
@@ -233,8 +240,8 @@ def mistaken_for(view: View) -> Chart:
         figure=marks.figure(
             [grid],
             barmode="overlay",
-            xaxis=marks.column_axis(called) | {"title": {"text": "Wrongly suspected"}},
-            yaxis=marks.name_axis(labelled) | {"title": {"text": "Labelled"}},
+            xaxis=marks.column_axis(called) | {"title": marks.axis_title("Wrongly suspected")},
+            yaxis=marks.name_axis(labelled) | {"title": marks.axis_title("Labelled")},
         ),
         note="Of 100 films with the row's label and not the column's. Point for 95% intervals.",
     )

@@ -209,10 +209,12 @@ def on_other_films(view: View) -> Chart:
     means = marks.line(
         rows["value"], places, TEXT, "Mean", mode="markers", error_x=marks.whiskers(rows, TEXT)
     )
-    sizes = (f"{row['name']} {row['value']:,.0f}" for _, row in rows_of(table, "films").iterrows())
+    sizes = (
+        f"{row['name']} ({row['value']:,.0f})" for _, row in rows_of(table, "films").iterrows()
+    )
     return Chart(
         reading=answers.on_other_films(table),
-        sample=f"Films in each set: {', '.join(sizes)}",
+        sample=f"Films: {', '.join(sizes)}",
         table=table,
         figure=marks.figure(
             [boxes, means | marks.hover(written(row) for _, row in rows.iterrows())],
@@ -238,7 +240,8 @@ def gate(view: View) -> Chart:
         series["Flagged as a child's"] = children
     return Chart(
         reading=f"The gate refuses, before any score is shown: {', '.join(clauses)}.",
-        sample="Films: " + ", ".join(f"{row['name']} {row['of']:,}" for _, row in rows.iterrows()),
+        sample="Films: "
+        + ", ".join(f"{row['name']} ({row['of']:,})" for _, row in rows.iterrows()),
         table=table,
         figure=forest(series, "Share of films", ".1%", range=[-0.03, 1.03]),
     )

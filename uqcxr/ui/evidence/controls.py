@@ -108,6 +108,7 @@ def _finding(chosen: str | None, *, every: bool) -> None:
 def _threshold(view: View) -> None:
     threshold = threshold_of(view)
     words = {step: f"{100 * step:.3g}%" for step in (*_PROBABILITIES[1:], threshold)}
+    st.caption("Threshold", width=80, text_alignment="right")
     st.select_slider(
         "Threshold",
         sorted({text: step for step, text in words.items()}.values()),

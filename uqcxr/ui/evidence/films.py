@@ -92,7 +92,8 @@ def _show_list(films: pd.DataFrame, opened: int, at_hand: np.ndarray) -> None:
 
 def _details(film: "dict[Any, Any] | pd.Series[Any]") -> str:
     age = "" if np.isnan(film["age"]) else f"{int(film['age'])} y"
-    return " · ".join(filter(None, (film["film"], film["sex"], age, film["view"])))
+    details = (film["film"], film["sex"], age, film["view"])
+    return " · ".join(each for each in details if pd.notna(each) and each)
 
 
 def _show_count(films: pd.DataFrame, source: Source) -> None:
