@@ -1,5 +1,5 @@
 // A film's pixels at full depth. Resampling comes before windowing, so no grey level is lost.
-import { clamp, fromBase64 } from "./dom.js";
+import { clamp } from "./dom.js";
 
 const WHITE = 65535;
 const rasters = new WeakMap();
@@ -12,8 +12,7 @@ export class Raster {
   }
 
   constructor({ width, height, bits, pixels }) {
-    const bytes = fromBase64(pixels);
-    const values = bits === 16 ? new Uint16Array(bytes.buffer) : bytes;
+    const values = bits === 16 ? new Uint16Array(pixels.buffer) : pixels;
     this.levels = [{ width, height, values, gain: bits === 16 ? 1 : 257 }];
   }
 

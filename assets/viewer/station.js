@@ -10,7 +10,7 @@ import { Uploads } from "./uploads.js";
 import { Viewer } from "./viewer.js";
 
 const POLL_MILLISECONDS = 300;
-const KEPT_CHARACTERS = 100e6;
+const KEPT_BYTES = 100e6;
 const KEYS = [
   ["← →", "Previous, next film"],
   ["O", "Open files"],
@@ -33,7 +33,7 @@ function remember(view) {
   let size = 0;
   [...views.values()].reverse().forEach((kept, age) => {
     size += (kept.film?.pixels.length ?? 0) + 1e6;
-    if (age > 2 && size > KEPT_CHARACTERS) views.delete(kept.version);
+    if (age > 2 && size > KEPT_BYTES) views.delete(kept.version);
   });
 }
 

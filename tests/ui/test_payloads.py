@@ -1,4 +1,3 @@
-import base64
 import json
 
 import numpy as np
@@ -11,7 +10,7 @@ from uqcxr.ui.payloads import analysis_payload, film_payload
 
 def as_the_viewer_reads(pixels):
     payload = film_payload(Film(name="a", sha256="", pixels=pixels))
-    levels = np.frombuffer(base64.b64decode(payload["pixels"]), f"<u{payload['bits'] // 8}")
+    levels = np.frombuffer(payload["pixels"], f"<u{payload['bits'] // 8}")
     black, white = payload["window"]
     shades = (levels / (2 ** payload["bits"] - 1) - black) / (white - black)
     return payload["bits"], shades.reshape(payload["height"], payload["width"])

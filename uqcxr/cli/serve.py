@@ -31,6 +31,7 @@ def serve(
 ) -> None:
     """Start the web app."""
     from uqcxr.bundle import Bundle
+    from uqcxr.imaging.decoding import warm_up
     from uqcxr.paths import APP_FOLDER
 
     opened = Bundle(bundle)
@@ -41,6 +42,7 @@ def serve(
     if browser and sys.stderr.isatty() and _has_desktop():
         os.environ["UQCXR_OPEN_BROWSER"] = "1"
     _require_free(host, port)
+    warm_up()  # The example's decoder starts on another core while Streamlit is imported.
 
     from streamlit.web.cli import main as streamlit
 

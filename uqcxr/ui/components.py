@@ -1,5 +1,6 @@
 """Streamlit components made from the ES modules and style sheets in assets/."""
 
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -14,8 +15,12 @@ SCRIPTS = "scripts"
 _SHARED_STYLES = ("viewer/base.css", "viewer/viewer.css", "viewer/findings.css")
 # Streamlit runs a component's code from a blob, where a relative import would not resolve.
 _LOADER = """
-const loading = import(new URL("{url}", document.baseURI));
-export default async (given) => (await loading).default({{ ...given, data: given.data[0] }});
+const load = (name) => import(new URL(`{scripts}/${{name}}`, document.baseURI));
+const loading = Promise.all([load("{module}"), load("viewer/packet.js")]);
+export default async (given) => {{
+  const [module, {{ unpack }}] = await loading;
+  return module.default({{ ...given, data: unpack(given.data) }});
+}};
 """
 
 
@@ -24,11 +29,25 @@ def component(module: str, *styles: str) -> Callable[..., Any]:
     sheets = [(ASSETS / name).read_text(encoding="utf-8") for name in (*_SHARED_STYLES, *styles)]
     mount = st.components.v2.component(
         module.removesuffix(".js").replace("/", "_"),
-        js=_LOADER.format(url=f"{SCRIPTS}/{module}"),
+        js=_LOADER.format(scripts=SCRIPTS, module=module),
         css="\n".join(sheets),
     )
-    # Streamlit imports pandas and Arrow to look for tables in a dict, but passes a tuple as it is.
-    return lambda *, data=None, **options: mount(data=(data,), **options)
+    return lambda *, data=None, **options: mount(data=packet(data), **options)
+
+
+def packet(data: object) -> bytes:
+    """Return JSON, a zero, and then any bytes in the data, which would be slow to send as text."""
+    runs: list[bytes] = []
+
+    def set_aside(run: object) -> object:
+        if not isinstance(run, bytes):
+            raise TypeError(f"A component cannot take a {type(run).__name__}.")
+        start = sum(map(len, runs))
+        runs.append(run)
+        return {"$bytes": [start, len(run)]}
+
+    text = json.dumps(data, default=set_aside)
+    return b"".join([text.encode(), b"\0", *runs])
 
 
 def colour_variables() -> str:

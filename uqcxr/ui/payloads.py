@@ -1,4 +1,4 @@
-"""A film and its analysis as the viewer takes them: plain JSON, made without Streamlit."""
+"""A film and its analysis as the viewer takes them: JSON and bytes, made without Streamlit."""
 
 import base64
 from typing import Any
@@ -37,7 +37,7 @@ def film_payload(film: Film) -> Payload:
         "height": levels.shape[0],
         "bits": 8 if shallow else 16,
         "window": (-darkest / span, (1 - darkest) / span),
-        "pixels": _base64(high_bytes if shallow else levels),
+        "pixels": (high_bytes if shallow else levels).tobytes(),
     }
 
 
