@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
-import numpy as np
 import psutil
 import pydicom
 from playwright.sync_api import Browser, Page, expect, sync_playwright
 
 import uqcxr
+from benchmarks.films import png_film
 from benchmarks.rows import Row, seconds
 from tests.browser.driving import (
     Server,
@@ -24,7 +24,6 @@ from tests.browser.driving import (
     wait_for_film,
 )
 from uqcxr.examples import offline_example
-from uqcxr.imaging.decoding import read_film
 from uqcxr.paths import cache_folder
 
 BROWSERS, UPLOADS, UPLOADS_A_TAB = 8, 200, 10
@@ -39,7 +38,7 @@ def timings() -> Iterator[Row]:
     analyzer = uqcxr.load()  # Which also compiles the members, as a first run does.
     with tempfile.TemporaryDirectory() as temporary, sync_playwright() as playwright:
         folder, browser = Path(temporary), launch_chromium(playwright)
-        films = {"1024-pixel PNG": _png(folder, 0), "3000x3000 16-bit DICOM": _dicom(folder)}
+        films = {"1024-pixel PNG": png_film(folder, 0), "3000x3000 16-bit DICOM": _dicom(folder)}
         bare = _bare_start(folder, browser)
         page, began = _new_page(browser), time.perf_counter()
         with _serving(folder) as server:
@@ -58,7 +57,7 @@ def memory() -> Iterator[Row]:
     analyzer = uqcxr.load()
     with tempfile.TemporaryDirectory() as temporary, sync_playwright() as playwright:
         folder, browser = Path(temporary), launch_chromium(playwright)
-        films, large = [_png(folder, index) for index in range(BROWSERS)], _dicom(folder)
+        films, large = [png_film(folder, index) for index in range(BROWSERS)], _dicom(folder)
         with _serving(folder) as server:
             pages = [open_analyse(_new_page(browser), server) for _ in films]
             for page, path in zip(pages, films, strict=True):
@@ -112,25 +111,17 @@ def _bare_start(folder: Path, browser: Browser) -> float:
 def _upload(page: Page, path: Path) -> float:
     page.get_by_role("button", name="Clear").click()
     expect(page.get_by_role("status")).to_have_text("No files")
-    began = time.perf_counter()
-    page.locator("input[type=file]").set_input_files(path)
-    wait_for_film(page, path.name)
-    return time.perf_counter() - began
+    # By the page's clock, from the moment the file is chosen, which leaves Playwright's time out.
+    picker = page.locator("input[type=file]")
+    picker.evaluate("it => { it.oninput = () => (window.chosenAt = performance.now()) }")
+    picker.set_input_files(path)
+    return (wait_for_film(page, path.name) - page.evaluate("chosenAt")) / 1000
 
 
 def _gigabytes(server: Server) -> float:
     """Count the decoders' processes too."""
     process = psutil.Process(server.process.pid)
     return sum(each.memory_info().rss for each in (process, *process.children())) / 1e9
-
-
-def _png(folder: Path, index: int) -> Path:
-    """Return the example, cropped by an amount that gives each index its own answer."""
-    pixels, margin = read_film(offline_example().path).pixels, 1 + 25 * index
-    cropped = pixels[margin:-margin, margin:-margin]
-    small = cv2.resize(cropped, (1024, 1024), interpolation=cv2.INTER_AREA)
-    cv2.imwrite(path := folder / f"film-{index}.png", np.uint8(small.clip(0, 1) * 255))
-    return path
 
 
 def _dicom(folder: Path) -> Path:

@@ -94,17 +94,21 @@ def upload(page, *files):
 
 
 def wait_for_film(page, name):
-    """Wait until the Analyse page has painted this film, which comes with its result."""
-    page.wait_for_function(
+    """Wait until the Analyse page has painted this film, which comes with its result.
+
+    Returns when that was seen, in milliseconds by the page's clock.
+    """
+    return page.wait_for_function(
         """name => {
           const hosts = document.querySelectorAll(".st-key-station *");
           const root = [...hosts].find((host) => host.shadowRoot)?.shadowRoot;
           const heading = root?.querySelector(".heading:has(button) h2");
-          return heading?.textContent === name && root.querySelector(".viewer.painted");
+          const shown = heading?.textContent === name && root.querySelector(".viewer.painted");
+          return shown && performance.now();
         }""",
         arg=name,
         timeout=PATIENCE_SECONDS * 1000,
-    )
+    ).json_value()
 
 
 def shown_findings(page):
