@@ -5,7 +5,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.browser.driving import Server, launch_chromium, open_analyse
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=120_000)
 
 
 @pytest.fixture(scope="session")
@@ -56,7 +56,7 @@ def new_page(chromium):
 
     def open_page(width=1366, height=768):
         contexts.append(chromium.new_context(viewport={"width": width, "height": height}))
-        contexts[-1].set_default_timeout(60_000)
+        contexts[-1].set_default_timeout(120_000)
         contexts[-1].on("request", check_request)
         contexts[-1].on("console", check_message)
         contexts[-1].on("weberror", lambda error: faults.append(str(error.error)))

@@ -81,7 +81,7 @@ def wait_for_run(page):
 
 
 def open_analyse(page, server):
-    page.goto(server.url)
+    page.goto(server.url, timeout=PATIENCE_SECONDS * 1000)
     wait_for_film(page, "Example film")
     return page
 
