@@ -67,7 +67,8 @@ def run() -> Iterator[Row]:
         assert analysis.film is not None
         for number in range(2 * _READ_CASES + 1):
             film = replace(analysis.film, details=FilmDetails(patient_id=f"R{number}"))
-            many.add(analysis.model_copy(update={"film": film}), data)
+            apart = {"film": film, "file": f"read-{number}.dcm", "sha256": str(number)}
+            many.add(analysis.model_copy(update=apart), data)
         yield from _in_chromium(Path(folder, str(MANY)), many)
 
 

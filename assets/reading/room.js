@@ -46,7 +46,6 @@ class Room {
     this.frame = new Frame(this.root, this, data);
     if (/^[1-9]\d{0,8}$/.test(data.linked)) this.route.current = Number(data.linked);
     this.#moved();
-    if (!this.#signer) this.askReader();
   }
 
   question() {
@@ -62,6 +61,7 @@ class Room {
     }
     if (this.route.current === before) this.draw();
     else this.#moved();
+    if (this.#sheet && !this.#signer && !this.hasAskedReader) this.askReader();
   }
 
   troubled() {
@@ -183,6 +183,7 @@ class Room {
   }
 
   async askReader() {
+    this.hasAskedReader = true;
     await askReader(this.root);
     // A signature can be undone only by the reader who gave it.
     this.signatures = this.signatures.filter(() => this.#signer === this.owner);

@@ -7,7 +7,7 @@ import pytest
 import sqlalchemy as sa
 from pydantic import ValidationError
 
-from tests.review.made_up import add, analysis_of, picture, sign, undo
+from tests.review.made_up import add, analysis_of, dicom, picture, sign, undo
 from uqcxr.errors import MissingError, StoreError
 from uqcxr.results import Analysis
 from uqcxr.review.arrival import AUDIT_RATE, queue_of
@@ -56,9 +56,18 @@ def test_one_film_is_one_case_whatever_its_file_and_uid(store):
 
 
 def test_films_that_share_a_uid_or_are_filed_under_two_patients_stay_apart(store):
-    made = {add(store, seed, instance_uid="1.1", **JANE) for seed in (1, 2)}
-    made.add(add(store, 1, instance_uid="1.1", patient_id="P2"))
+    films = ((1, "P1"), (2, "P1"), (1, "P2"))
+    files = [dicom(seed, SOPInstanceUID="1.1", PatientID=patient) for seed, patient in films]
+    made = {store.add(analysis_of(data), data).case_id for data in files}
     assert len(made) == 3
+
+
+def test_a_file_that_a_new_bundle_turns_is_still_its_first_case(sqlite_store):
+    case_id, data = add(sqlite_store, 1), picture(1)
+    again = analysis_of(data, name="film1.png")
+    turned = replace(again.film, pixels=again.film.pixels[::-1, ::-1])
+    again = again.model_copy(update={"film": turned, "quarter_turns": 2, "bundle": "second"})
+    assert sqlite_store.add(again, data).case_id == case_id
 
 
 def test_one_film_sent_by_many_at_once_is_one_case(store):

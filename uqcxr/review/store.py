@@ -72,8 +72,11 @@ class Store:
         )
         thumbnail = analysis.film and arrival.thumbnail(analysis.film)
         shown = {"analysis": to_stored(analysis), "thumbnail": thumbnail}
+        # A later release or bundle may decode or turn the same file differently.
+        same_file = cases.c.sha256 == (analysis.sha256 or "")
+        same_film = cases.c.fingerprint == row["fingerprint"]
         with self.database.writing() as connection:
-            if known := _admitted(connection, cases.c.fingerprint == row["fingerprint"]):
+            if known := _admitted(connection, same_file | same_film):
                 return known
             case_id = connection.execute(cases.insert().returning(cases.c.id), row).scalar_one()
             connection.execute(results.insert(), {"case_id": case_id, **shown})
