@@ -6,7 +6,8 @@ const STEPS = { j: 1, k: -1 };
 class FilmList {
   constructor(root, streamlit) {
     this.streamlit = streamlit;
-    this.list = el("ol", { class: "film-list", role: "listbox", "aria-label": "Films" });
+    const attributes = { class: "film-list", role: "listbox", tabindex: 0, "aria-label": "Films" };
+    this.list = el("ol", attributes);
     root.append(this.list);
     this.stopKeys = listenForKeys((event) => this.step(STEPS[event.key.toLowerCase()]));
   }

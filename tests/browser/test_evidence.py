@@ -88,8 +88,6 @@ def visit_every_page(page, films):
     for title, words in FIRST_WORDS.items():
         go_to(page, title)
         wait_until_drawn(page, words)
-        if title == "Uncertainty":
-            open_tab(page, "Deferral and triage", "Error as films are deferred")
         expect(page.locator(".footnote").first).to_contain_text(f"{films:,} films")
 
 

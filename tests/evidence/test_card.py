@@ -1,7 +1,10 @@
 from tests.evidence.made_up import write_bundle
+from uqcxr.bundle import FITTED
 from uqcxr.evidence import scores
 from uqcxr.evidence.card import model_card
 from uqcxr.evidence.figures import pick, written
+from uqcxr.fitted import Settings
+from uqcxr.training.fitting import fit
 
 
 def test_the_card_says_what_the_weights_saw_and_how_each_member_scores(bundle, source):
@@ -18,3 +21,8 @@ def test_an_imported_bundles_card_claims_no_training(tmp_path):
     assert "does not say what they were trained on" in card
     assert "## Recipe" not in card
     assert r"| \_a\_ |" in card
+
+
+def test_a_bundle_set_to_a_sites_prevalences_is_not_judged_silently_on_others(bundle):
+    fitted = fit(bundle.outputs("val"), Settings(prevalences={"Mass": 0.3}))
+    assert "site's own prevalences" in model_card(bundle.changed({FITTED: fitted.to_json()}))

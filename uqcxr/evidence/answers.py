@@ -17,7 +17,7 @@ _WEAK = 0.2
 def all_answers(source: Source) -> list[str]:
     """Answer each question that this source can."""
     questions: list[Callable[[], str]] = [
-        lambda: on_other_films(source.aggregate("epistemic")),
+        lambda: on_other_films(doubt.epistemic_elsewhere(source)),
         lambda: with_heatmaps(doubt.heatmap_correlation(source)),
         lambda: with_radiologists(source.aggregate("disputes")),
     ]

@@ -141,6 +141,7 @@ def _figures(test: Source) -> Iterator[str]:
         f"On the test films: {test.sample}. In brackets are 95% intervals from resampling "
         f"patients. {summary.threshold_note(test)}"
     )
+    yield from test.warnings
     for key in ("macro", "findings", "calls", "healthy", "pointing", *_ELSEWHERE):
         if section := summary.section(test, key):
             table = section.table

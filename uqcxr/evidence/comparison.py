@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from uqcxr.evidence.figures import tabulate
-from uqcxr.evidence.scores import NAMES, UNCERTAINTIES, draws, with_macro
+from uqcxr.evidence.scores import NAMES, draws, with_macro
 from uqcxr.evidence.source import Source, remembered
 from uqcxr.film_names import candidates
 
@@ -62,7 +62,7 @@ def _pair(first: Source, second: Source) -> Pair:
 
 def compare(pair: Pair, figure: str) -> pd.DataFrame:
     """Return a figure from both, and first minus second, on the findings that both can estimate."""
-    if figure in UNCERTAINTIES:
+    if figure in {"aleatoric", "epistemic"}:
         pair.first.need_members()
         pair.second.need_members()
     first, second = draws(pair.first, figure), draws(pair.second, figure)

@@ -21,13 +21,11 @@ QUANTILES = {"p05": 0.05, "p25": 0.25, "p50": 0.5, "p75": 0.75, "p95": 0.95}
 _DEFERRED = np.arange(0, 0.81, 0.05).round(2)
 
 
-def aleatoric_against_auroc(source: Source) -> tuple[dict[str, float], dict[str, float]]:
-    """Return their correlation over the findings, plain and with prevalence held fixed."""
-    source.need_members()
-    aleatoric, auroc, share = (draws(source, f)[:, 0] for f in ("aleatoric", "auroc", "prevalence"))
+def against_auroc(source: Source, kind: str) -> tuple[dict[str, float], dict[str, float]]:
+    """Return an uncertainty's correlation with AUROC, plain and with prevalence held fixed."""
+    doubt, auroc, share = (draws(source, each)[:, 0] for each in (kind, "auroc", "prevalence"))
     log_share = np.log(np.where(share > 0, share, np.nan))
-    plain = correlation_of_findings(aleatoric, auroc)
-    return plain, correlation_of_findings(aleatoric, auroc, log_share)
+    return correlation_of_findings(doubt, auroc), correlation_of_findings(doubt, auroc, log_share)
 
 
 @remembered
@@ -76,6 +74,14 @@ def epistemic_by_set(sets: Mapping[str, Source]) -> pd.DataFrame:
         )
         tables.append(table.assign(**dict(zip(QUANTILES, spread, strict=True))))
     return stack(*tables)
+
+
+@remembered
+def epistemic_elsewhere(source: Source) -> pd.DataFrame:
+    """Return the stored table, which has out-of-scope films, or else one of other hospitals'."""
+    if source.external and isinstance(source.aggregates, str):
+        return epistemic_by_set({each.title: each for each in (source, *source.external)})
+    return source.aggregate("epistemic")
 
 
 @remembered

@@ -38,9 +38,15 @@ def from_bundle(bundle: Bundle, name: str = "test") -> Source:
             "To score other films, give --data FOLDER."
         )
     source = from_outputs(bundle, bundle.outputs(name), set_title(name))
+    if bundle.fitted.settings.prevalences:
+        note = (
+            "The bundle is set to a site's own prevalences, and these films have others, so they "
+            "do not show how well it is calibrated at that site."
+        )
+        source = replace(source, cautions=(note,))
     if name == "val":
         note = "The calibration was fitted on these films, so their figures flatter it."
-        return replace(source, stated_thresholds=None, val=None, cautions=(note,))
+        return replace(source, stated_thresholds=None, val=None, cautions=(*source.cautions, note))
     if name != "test":
         return source
     others = [each for each in bundle.output_names if each not in {"val", "test"}]

@@ -170,7 +170,10 @@ _SECTIONS: dict[str, Callable[[Source], _Titled]] = {
     ),
     "readers": _aggregate("readers", "Beside radiologists who are not part of that majority"),
     "label_doubts": _aggregate("label_doubts", "Labels that the model doubts"),
-    "epistemic": _aggregate("epistemic", "Does epistemic uncertainty rise on other films?"),
+    "epistemic": lambda source: (
+        "Does epistemic uncertainty rise on other films?",
+        doubt.epistemic_elsewhere(source),
+    ),
     "heatmaps": _heatmaps,
     "disputes": _aggregate("disputes", "Does aleatoric uncertainty tell where radiologists split?"),
 }

@@ -16,8 +16,7 @@ from uqcxr.evidence.summary import EXTERNAL_POSITIVES
 from uqcxr.plots import calibration, marks
 from uqcxr.plots.chart import Chart, Panel, View
 from uqcxr.plots.forest import forest
-from uqcxr.plots.palette import ACCENT, MUTED, SERIES
-from uqcxr.plots.style import SECOND
+from uqcxr.plots.palette import ACCENT, MUTED, SERIES, TEXT
 from uqcxr.plots.wording import estimated, listing, ranked, spanning
 
 _OURS = "This model"
@@ -187,8 +186,8 @@ def _gap(view: View, figure: str) -> Chart:
     gap, kind = pick(table, "difference"), "a paired" if pair.paired else "an unpaired"
     return Chart(
         reading=(
-            f"{pair.first.title} is {_DIRECTIONS[direction(gap)]} {pair.second.title}: "
-            f"{kind} difference of {written(gap, f'+{form}')}."
+            f"The mean for {pair.first.title} is {_DIRECTIONS[direction(gap)]} that for "
+            f"{pair.second.title}: {kind} difference of {written(gap, f'+{form}')}."
         ),
         sample=pair.sample,
         table=table,
@@ -197,7 +196,7 @@ def _gap(view: View, figure: str) -> Chart:
             f"{title}, first minus second",
             f"+{form}",
             reference=(0, ""),
-            colours=[SECOND],
+            colours=[TEXT],
         ),
     )
 

@@ -97,7 +97,7 @@ PAGES: dict[str, tuple[Tab, ...]] = {
         Tab(
             "By finding",
             (
-                Panel("Aleatoric uncertainty against AUROC", uncertainty.aleatoric_against_auroc),
+                Panel("Uncertainty against AUROC", uncertainty.against_auroc),
                 Panel("What the uncertainty is made of", uncertainty.decomposition),
             ),
         ),

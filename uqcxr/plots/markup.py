@@ -1,5 +1,6 @@
 """A chart's words, tiles and cells as HTML, for the pages and the report. All text is escaped."""
 
+import re
 from html import escape
 
 import pandas as pd
@@ -17,7 +18,8 @@ def heading(title: str, reading: str) -> str:
 
 
 def missing(title: str, reason: str) -> str:
-    return f'<h3 class="chart-title">{escape(title)}</h3><p class="missing">{escape(reason)}</p>'
+    words = re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(reason))
+    return f'<h3 class="chart-title">{escape(title)}</h3><p class="missing">{words}</p>'
 
 
 def footnote(chart: Chart, more: str = "") -> str:

@@ -28,13 +28,14 @@ from uqcxr.tables.notices import counted
 _FRAME = (500.0, 300.0)
 
 
-def aleatoric_against_auroc(view: View) -> Chart:
+def against_auroc(view: View) -> Chart:
     source = view.source
     source.need_estimable()
-    plain, partial = doubt.aleatoric_against_auroc(source)
-    table = scores.by_finding(source, "aleatoric", "auroc", "prevalence")
+    kind = "aleatoric" if source.has_members else "total"
+    plain, partial = doubt.against_auroc(source, kind)
+    table = scores.by_finding(source, kind, "auroc", "prevalence")
     shown = table[table["name"].isin(source.estimable)]
-    x, y, share = (rows_of(shown, figure) for figure in ("aleatoric", "auroc", "prevalence"))
+    x, y, share = (rows_of(shown, figure) for figure in (kind, "auroc", "prevalence"))
     points = np.column_stack([x["value"], y["value"]])
     margin = np.maximum(np.ptp(points, axis=0), 0.02) * (0.13, 0.2)
     low, high = points.min(0) - margin, points.max(0) + margin
@@ -68,7 +69,7 @@ def aleatoric_against_auroc(view: View) -> Chart:
         "customdata": [marks.finding_link(name, kind="errors") for name in x["name"]],
     }
     reading = (
-        f"Over these {len(x)} findings, aleatoric uncertainty and AUROC correlate at "
+        f"Over these {len(x)} findings, {kind} uncertainty and AUROC correlate at "
         f"{written(plain, '+.2f')}, and at {written(partial, '+.2f')} at equal prevalence."
     )
     if np.isnan(partial["value"]):
@@ -80,7 +81,7 @@ def aleatoric_against_auroc(view: View) -> Chart:
         figure=marks.figure(
             [dots],
             annotations=annotations,
-            xaxis=marks.axis("Mean aleatoric uncertainty (nats)", range=[low[0], high[0]]),
+            xaxis=marks.axis(f"Mean {kind} uncertainty (nats)", range=[low[0], high[0]]),
             yaxis=marks.axis("AUROC", range=[low[1], high[1]]),
         ),
         note="A larger dot is a commoner finding. Whiskers are 95% intervals.",
@@ -180,7 +181,7 @@ def triage(view: View) -> Chart:
         table=table,
         figure=forest(
             rules,
-            "Share that lies among the flagged films",
+            "Share caught by the flag",
             ".0%",
             reference=(share, decisions.AT_RANDOM),
             colours=(ACCENT, SECOND, SERIES[3]),
@@ -191,7 +192,7 @@ def triage(view: View) -> Chart:
 
 
 def on_other_films(view: View) -> Chart:
-    table = view.source.aggregate("epistemic")
+    table = doubt.epistemic_elsewhere(view.source)
     rows = estimated(table, "epistemic")
     places = list(range(len(rows)))
     ends = dict(

@@ -10,12 +10,11 @@ SOURCES = ("source", "against")
 
 
 def put(**parameters: object) -> None:
-    """Set parameters; None takes one away."""
-    for name, value in parameters.items():
-        if value is None:
-            st.query_params.pop(name, None)
-        elif st.query_params.get(name) != str(value):
-            st.query_params[name] = str(value)
+    """Set parameters, as one step of the browser's history. None takes one away."""
+    before = st.query_params.to_dict()
+    after = {name: str(value) for name, value in (before | parameters).items() if value is not None}
+    if after != before:
+        st.query_params.from_dict(after)
 
 
 def bound(

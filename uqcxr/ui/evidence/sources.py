@@ -106,13 +106,17 @@ def _stale() -> dict[str, object]:
 
 def _uploader() -> None:
     number = st.session_state.setdefault("evidence-upload-count", 1)
-    with st.popover("Upload", icon=":material/upload:"):
+    # A new key closes the popover and empties its fields once an upload has been read.
+    with (
+        st.popover("Upload", icon=":material/upload:", key=f"upload-{number}"),
+        st.container(width=420),
+    ):
         st.caption(
             "Any model's predictions: a row a film and a column a finding. With a `member` column, "
             "a row a film and member. Nothing is stored."
         )
-        predictions = st.file_uploader("Predictions", key=f"predictions-{number}", width=420)
-        labels = st.file_uploader("Labels", key=f"labels-{number}", width=420)
+        predictions = st.file_uploader("Predictions", key=f"predictions-{number}")
+        labels = st.file_uploader("Labels", key=f"labels-{number}")
         if predictions is None or labels is None:
             return
         with shell.explaining_errors():
