@@ -1,6 +1,7 @@
 """A chart's words, tiles and cells as HTML, for the pages and the report. All text is escaped."""
 
 import re
+from collections.abc import Iterable
 from html import escape
 
 import pandas as pd
@@ -20,6 +21,11 @@ def heading(title: str, reading: str) -> str:
 def missing(title: str, reason: str) -> str:
     words = re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(reason))
     return f'<h3 class="chart-title">{escape(title)}</h3><p class="missing">{words}</p>'
+
+
+def cautions(sentences: Iterable[str]) -> str:
+    words = escape(" ".join(dict.fromkeys(sentences)))
+    return f'<p class="caution" role="note">{words}</p>' if words else ""
 
 
 def footnote(chart: Chart, more: str = "") -> str:

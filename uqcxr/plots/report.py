@@ -32,7 +32,7 @@ def write_report(source: Source, path: Path) -> None:
     colours = "".join(f"--{name}: {getattr(palette, name.upper())};" for name in _COLOURS)
     styles = markup.styles() + (ASSETS / "evidence" / "report.css").read_text(encoding="utf-8")
     # The notes are left out, since they can name films; the command has printed them.
-    cautions = "".join(f'<p class="missing">{escape(each)}</p>' for each in source.warnings)
+    cautions = markup.cautions(source.warnings)
     document = (
         f'<!doctype html><html lang="en"><meta charset="utf-8">'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'

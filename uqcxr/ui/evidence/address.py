@@ -17,6 +17,15 @@ def put(**parameters: object) -> None:
         st.query_params.from_dict(after)
 
 
+def note_fault(words: str) -> None:
+    """Keep what is wrong with this link, for the page to say above its charts."""
+    st.session_state.setdefault("evidence-link-faults", []).append(words)
+
+
+def take_faults() -> list[str]:
+    return list(st.session_state.pop("evidence-link-faults", []))
+
+
 def bound(
     name: str, value: object, to_parameters: Callable[[Any], Mapping[str, object]]
 ) -> dict[str, Any]:

@@ -32,7 +32,7 @@ _PERCENTILES = tuple(step / 100 for step in (*range(0, 100, 5), 99, 100))
 def read_view(source: Source, other: Source | None) -> View:
     filters, wrong = Filters.from_query(st.query_params.to_dict())
     if wrong:
-        st.toast(f"Left out of this link, as it makes no sense: {', '.join(wrong)}.")
+        address.note_fault(f"Left out of this link, as it makes no sense: {', '.join(wrong)}.")
         address.put(**dict.fromkeys(wrong))
     threshold = None
     with suppress(KeyError, ValueError):

@@ -44,8 +44,9 @@ def show_page(page: str, show_films: Callable[[View, DeltaGenerator], None] | No
         controls.show_controls(tab.controls, view)
         _show_notes(view)
     with body:
-        for caution in (*view.source.warnings, *(view.other.warnings if view.other else ())):
-            st.warning(plain(caution))
+        others = view.other.warnings if view.other else ()
+        if cautions := (*address.take_faults(), *view.source.warnings, *others):
+            st.html(markup.cautions(cautions))
         if "filters" in tab.controls:
             with st.container(
                 horizontal=True, vertical_alignment="center", gap="xsmall", key="filters"

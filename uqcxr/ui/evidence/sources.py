@@ -76,7 +76,10 @@ def _chosen(name: str, options: dict[str, str]) -> str | None:
     """The menu empties the URL between pages, so the session remembers the choice too."""
     key = st.query_params.get(name) or st.session_state.get(f"evidence-{name}")
     if key and key not in options:
-        st.toast("That link names a source that is not here. An upload lasts only for its session.")
+        address.note_fault(
+            "This link names a source that is not here, so the page leaves it out. An upload "
+            "lasts only for its session."
+        )
         key = None
     st.session_state[f"evidence-{name}"] = key
     return key
