@@ -17,7 +17,7 @@ from uqcxr.imaging.film import Film
 from uqcxr.imaging.preprocessing import Prepared, prepare
 from uqcxr.models.runtime import CORES, Members, Runtime, StoredMember
 from uqcxr.models.spec import AGE_CENTRE, AGE_LOG_VARIANCE, AGE_MEAN, AGE_SCALE
-from uqcxr.uncertainty.gate import UPRIGHT, Gate, Orientation, Verdict
+from uqcxr.uncertainty.gate import LAYOUT_VIEW, UPRIGHT, Gate, Orientation, Verdict
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -61,11 +61,11 @@ class Ensemble:
         self._unlearned = np.where(learned, 0, np.nan).astype(np.float32)
 
     def read(self, film: Film) -> Reading:
-        prepared = self.prepare(film)
-        correction = self.gate.correction(prepared[0].pixels) if self.gate else UPRIGHT
+        layout, *prepared = self._views(film)
+        correction = self.gate.correction(layout.pixels) if self.gate else UPRIGHT
         if correction != UPRIGHT:
             film = replace(film, pixels=correction.apply(film.pixels))
-            prepared = self.prepare(film)
+            layout, *prepared = self._views(film)
         maps = self.members.run([each.pixels for each in prepared])
         features = maps[0].features
         outputs = np.stack([each.outputs for each in maps]) + self._unlearned
@@ -77,7 +77,7 @@ class Ensemble:
         return Reading(
             film=film,
             correction=correction,
-            verdict=self.gate.judge(prepared[0].pixels, features) if self.gate else unjudged,
+            verdict=self.gate.judge(layout.pixels, features) if self.gate else unjudged,
             logits=outputs[:, : len(FINDINGS)],
             age_means=AGE_CENTRE + AGE_SCALE * outputs[:, AGE_MEAN],
             age_sigmas=AGE_SCALE * np.exp(outputs[:, AGE_LOG_VARIANCE] / 2),
@@ -86,8 +86,12 @@ class Ensemble:
         )
 
     def prepare(self, film: Film) -> list[Prepared]:
-        """Return what each member sees. Members with the same settings share the work."""
-        settings = [spec.preprocessing for spec in self.specs]
+        """Return what each member sees."""
+        return self._views(film)[1:]
+
+    def _views(self, film: Film) -> list[Prepared]:
+        """Return the gate's view, then the members'. Equal settings share the work."""
+        settings = [LAYOUT_VIEW, *(spec.preprocessing for spec in self.specs)]
         prepared = {each: prepare(film.pixels, each) for each in set(settings)}
         return [prepared[each] for each in settings]
 

@@ -6,6 +6,7 @@ import sys
 
 import pandas as pd
 import pytest
+import safetensors.torch
 import torch
 from typer.testing import CliRunner
 
@@ -50,6 +51,15 @@ loss = "zlpr"
 seed = 3
 dropout = 0
 training.frozen = ["bn?", "*.bn?"]
+training.epochs = 1
+
+[[members]]
+name = "heir"
+loss = "zlpr"
+seed = 4
+attention = true
+training.start_from = "focal"
+training.frozen = ["blocks.0"]
 training.epochs = 1
 """
 
@@ -133,6 +143,15 @@ def test_two_processes_learn_what_one_does(place, trained, tmp_path):
     )
     torch.testing.assert_close(two, one, atol=1e-3, rtol=0)
     assert one["member.head.bias"][14:].abs().min() > 2e-3, "it began at 0, and must have moved"
+
+
+def test_a_member_can_start_from_an_earlier_one(place, trained, tmp_path):
+    parent, heir = (safetensors.torch.load(weights(trained, name)) for name in ("focal", "heir"))
+    same = {name for name in parent if torch.equal(parent[name], heir[name])}
+    assert "backbone.blocks.0.0.bn1.running_mean" in same
+    assert "backbone.bn2.running_mean" not in same
+    with pytest.raises(UqcxrError, match="focal, which must be finished first"):
+        run(*training(place, tmp_path, "--member", "heir"))
 
 
 def test_a_changed_recipe_does_not_pass_for_the_finished_one(place, trained):

@@ -1,4 +1,4 @@
-"""Pictures that are not upright frontal chest films, made from films that are.
+"""Pictures that are not upright frontal chest films, made mostly from films that are.
 
 Nobody can collect every wrong input, so the gate learns the edge of the right ones from these.
 """
@@ -28,16 +28,20 @@ def vary(film: _Picture, rng: np.random.Generator) -> _Picture:
     return np.asarray(moved.clip(0, 1) ** np.exp(rng.uniform(-0.45, 0.45)), np.float32)
 
 
-def counterfeit(film: _Picture, other: _Picture, rng: np.random.Generator) -> _Picture:
+def counterfeit(
+    film: _Picture, other: _Picture, laterals: list[_Picture], rng: np.random.Generator
+) -> _Picture:
     """Return a wrong picture of a random kind."""
     kind = rng.random()
     if kind < 0.25:
         return ORIENTATIONS[rng.integers(1, len(ORIENTATIONS))].apply(vary(film, rng))
-    if kind < 0.6:
+    if kind < 0.5:
+        picture = _blend(laterals, rng)
+    elif kind < 0.65:
         picture = _side_view(film, other, rng)
-    elif kind < 0.75:
+    elif kind < 0.78:
         picture = _part(film, rng)
-    elif kind < 0.87:
+    elif kind < 0.89:
         picture = _limb(film, rng)
     else:
         picture = _clouds(rng)
@@ -47,6 +51,17 @@ def counterfeit(film: _Picture, other: _Picture, rng: np.random.Generator) -> _P
         if rng.random() < 0.25
         else picture
     )
+
+
+def _blend(laterals: list[_Picture], rng: np.random.Generator) -> _Picture:
+    """Real lateral films are few, so lay two over each other, each framed anew."""
+    framed = []
+    for index in rng.integers(len(laterals), size=2):
+        top, bottom, left, right = rng.integers(SIDE // 7, size=4)
+        part = laterals[index][top : SIDE - bottom, left : SIDE - right]
+        framed.append(resize(part.copy(), SIDE, SIDE))
+    share = np.float32(rng.uniform(0.6, 1))
+    return np.asarray(share * framed[0] + (1 - share) * framed[1])
 
 
 def _side_view(film: _Picture, other: _Picture, rng: np.random.Generator) -> _Picture:

@@ -1,5 +1,6 @@
-"""Fitting the input gate, from frontal films alone."""
+"""Fitting the input gate, from the films that a bundle is trained or calibrated on."""
 
+import tomllib
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -9,26 +10,33 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from rich.progress import Progress
+from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
-from uqcxr.bundle import Bundle
+from uqcxr.bundle import GATE, Bundle
 from uqcxr.dataset import Dataset
 from uqcxr.ensemble import overlapped, stored_members
 from uqcxr.errors import FilmError, TrainingError
 from uqcxr.imaging.decoding import read_film
 from uqcxr.imaging.preprocessing import prepare, resize
 from uqcxr.models.runtime import Members
+from uqcxr.paths import DEFAULT_BUNDLE
 from uqcxr.scoring import unreadable_films
 from uqcxr.training.counterfeits import SIDE, counterfeit, vary
+from uqcxr.training.recipe import SHIPPED_RECIPES
 from uqcxr.uncertainty import gate
 
+_LATERALS = SHIPPED_RECIPES / "nih_lateral_films.toml"
+_LEAST_LATERALS = 10
 _MOST_KNOWN = 2000
 _MOST_HELD_OUT = 1000
 _PICTURES_A_FILM = 20
 _COMPONENTS = 32
-# The share of held-out films beyond each limit: on layout, on features and on their sum.
-_REFUSED_SHARES = np.array([0.001, 0.001, 0.003])
+_TEXTURE_COMPONENTS = 128
+# The share of held-out films beyond each limit: on layout, features, textures and their sum.
+# Textures change with the equipment, so alone they must be very far out.
+_REFUSED_SHARES = np.array([0.003, 0.001, 0.00001, 0.001])
 
 
 class _Seen(NamedTuple):
@@ -38,18 +46,24 @@ class _Seen(NamedTuple):
 
 def fit_gate(bundle: Bundle, dataset: Dataset, progress: Progress | None = None) -> bytes:
     """Learn frontal films from train, and set the limits on other patients: by choice, val."""
-    known_rows, held_out_rows = _divide(dataset.films[dataset.films["split"] != "test"])
-    seen = _look_at(bundle, [*known_rows["path"], *held_out_rows["path"]], progress)
-    known, held_out = seen[: len(known_rows)], seen[len(known_rows) :]
-    layout, films = _fit_layout([each.square for each in known]), _fit_known(known)
-    signals = np.array(
-        [
-            (layout.doubt(gate.thumbnail(each.square)), films.distance(each.cells))
-            for each in held_out
-        ],
-        np.float32,
-    )
-    return gate.Gate(layout, films, _fit_limits(signals)).to_bytes()
+    rows = dataset.films[dataset.films["split"] != "test"]
+    listed = tomllib.loads(_LATERALS.read_text("utf-8"))["films"]
+    lateral = rows["path"].map(lambda path: path.stem).isin(listed)
+    groups = (*_divide(rows[~lateral]), rows[lateral])
+    known, held_out, laterals = (_look_at(bundle, list(each["path"]), progress) for each in groups)
+    if len(laterals) >= _LEAST_LATERALS:
+        layout = _fit_layout(known, laterals)
+    else:  # Made-up side views alone let half of real ones pass, and layout needs no member.
+        layout = gate.Gate.from_bytes(Bundle(DEFAULT_BUNDLE).read(GATE)).layout
+    # Every archive holds a few films that are turned or no chest, and those must not be known.
+    known.sort(key=lambda each: layout.doubt(gate.thumbnail(each.square)))
+    known = known[: len(known) - len(known) // 200]
+    films, textures = _fit_known(known), _fit_textures(known)
+    signals = [
+        (layout.doubt(gate.thumbnail(square)), films.distance(cells), textures.strangeness(cells))
+        for square, cells in held_out
+    ]
+    return gate.Gate(layout, films, textures, _fit_limits(np.array(signals, "f"))).to_bytes()
 
 
 def _divide(films: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -71,10 +85,11 @@ def _look_at(bundle: Bundle, paths: list[Path], progress: Progress | None) -> li
 
     def look(path: Path) -> _Seen:
         try:
-            square = prepare(read_film(path).pixels, bundle.members[0].preprocessing).pixels
+            pixels = read_film(path).pixels
         except FilmError as error:
             raise unreadable_films([f"{path}: {error}"]) from error
-        return _Seen(square, gate.feature_cells(first.run([square])[0].features))
+        [maps] = first.run([prepare(pixels, bundle.members[0].preprocessing).pixels])
+        return _Seen(prepare(pixels, gate.LAYOUT_VIEW).pixels, gate.feature_cells(maps.features))
 
     seen = overlapped(look, paths)
     return list(
@@ -82,18 +97,22 @@ def _look_at(bundle: Bundle, paths: list[Path], progress: Progress | None) -> li
     )
 
 
-def _fit_layout(squares: list[NDArray[np.uint8]]) -> gate.LayoutNetwork:
+def _fit_layout(frontal: list[_Seen], lateral: list[_Seen]) -> gate.LayoutNetwork:
     rng = np.random.default_rng(0)
-    films = [resize(square.astype(np.float32) / 255, SIDE, SIDE) for square in squares]
+    films, laterals = (
+        [resize(each.square.astype(np.float32) / 255, SIDE, SIDE) for each in seen]
+        for seen in (frontal, lateral)
+    )
     count = max(_PICTURES_A_FILM * len(films), 2000)
     wrong = rng.random(count) < 0.6
     described = []
     for is_wrong, (film, other) in zip(
         wrong, rng.integers(len(films), size=(count, 2)), strict=True
     ):
-        picture = (
-            counterfeit(films[film], films[other], rng) if is_wrong else vary(films[film], rng)
-        )
+        if is_wrong:
+            picture = counterfeit(films[film], films[other], laterals, rng)
+        else:
+            picture = vary(films[film], rng)
         described.append(gate.describe_layout(resize(picture, gate.THUMBNAIL, gate.THUMBNAIL)))
     network = MLPClassifier((192,), alpha=0.05, max_iter=12, random_state=0)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
@@ -107,12 +126,19 @@ def _fit_layout(squares: list[NDArray[np.uint8]]) -> gate.LayoutNetwork:
 
 
 def _fit_known(known: list[_Seen]) -> gate.KnownFilms:
-    cells = np.concatenate([each.cells for each in known[:500]])
+    cells = np.concatenate([each.cells for each in known[:: len(known) // 500 + 1]])
     variances, axes = np.linalg.eigh(np.cov(cells, rowvar=False))
     # Half whitened: the largest components must not drown the rest, nor the smallest be noise.
     projection = (axes * np.maximum(variances, 1e-9) ** -0.25).T[-_COMPONENTS:].astype(np.float32)
     films = gate.KnownFilms(cell_means=cells.mean(0), projection=projection, references=cells[:0])
     return replace(films, references=np.array([films.embed(each.cells) for each in known]))
+
+
+def _fit_textures(known: list[_Seen]) -> gate.Textures:
+    pooled = np.array([each.cells.mean(0) for each in known])
+    main = PCA(min(_TEXTURE_COMPONENTS, min(pooled.shape) // 2), random_state=0).fit(pooled)
+    deviations = np.sqrt(np.append(main.explained_variance_, main.noise_variance_)) + 1e-4
+    return gate.Textures(centre=main.mean_, directions=main.components_, deviations=deviations)
 
 
 def _fit_limits(signals: NDArray[np.float32]) -> gate.Limits:

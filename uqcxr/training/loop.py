@@ -43,7 +43,12 @@ class Trainer:
     """One member's training, in each of the processes that share it."""
 
     def __init__(
-        self, recipe: MemberRecipe, films: PreparedFilms, accelerator: Accelerator, checkpoint: Path
+        self,
+        recipe: MemberRecipe,
+        films: PreparedFilms,
+        accelerator: Accelerator,
+        checkpoint: Path,
+        parent: Member | None = None,
     ) -> None:
         self.settings, self.seed = recipe.training, recipe.seed
         self.films, self.accelerator, self.checkpoint = films, accelerator, checkpoint
@@ -52,7 +57,10 @@ class Trainer:
 
         torch.manual_seed(recipe.seed)
         fresh = not checkpoint.exists()
-        self.member = _new_member(recipe, pretrained=fresh and self.settings.pretrained)
+        from_imagenet = fresh and self.settings.pretrained and not parent
+        self.member = _new_member(recipe, pretrained=from_imagenet)
+        if parent:  # Not strict, since only one of the two may have attention.
+            self.member.load_state_dict(parent.state_dict(), strict=False)
         self.frozen = frozen_layers(self.member, self.settings.frozen)
         for layer in self.frozen:
             layer.requires_grad_(False)

@@ -44,6 +44,8 @@ class Training(_Settings):
     patience: int = Field(default=5, ge=1)
     """With the plateau schedule, epochs without a better val loss before training stops."""
     pretrained: bool = True
+    start_from: str | None = None
+    """An earlier member of the recipe, whose weights it starts from instead of ImageNet's."""
     frozen: tuple[str, ...] = ()
     """Patterns of layer names that keep their pretrained weights and statistics."""
     mixed_precision: bool = True
@@ -98,6 +100,12 @@ def read_recipe(path: Path) -> Recipe:
     names = [member.name for member in recipe.members]
     if repeated := {name for name in names if names.count(name) > 1}:
         raise TrainingError(f"{path} has more than one member named {', '.join(sorted(repeated))}.")
+    for index, member in enumerate(recipe.members):
+        alike = [each.name for each in recipe.members[:index] if each.backbone == member.backbone]
+        if member.training.start_from not in (None, *alike):
+            raise TrainingError(
+                f"{path}: {member.name} must start from an earlier member with its own backbone."
+            )
     return recipe
 
 

@@ -17,7 +17,8 @@ from uqcxr.bundle import MANIFEST, PATIENTS, Bundle, weights_file
 from uqcxr.dataset import Dataset
 from uqcxr.errors import TrainingError
 from uqcxr.findings import FINDINGS
-from uqcxr.models.storage import pack_member
+from uqcxr.models.member import Member
+from uqcxr.models.storage import pack_member, unpack_member
 from uqcxr.paths import replacing
 from uqcxr.training.loop import Trainer
 from uqcxr.training.prepared import PreparedFilms, prepare_dataset
@@ -63,9 +64,10 @@ def _train_member(recipe: MemberRecipe, dataset: Dataset, folder: Path, progress
         return
     if recipe.training.batch_size % processes().num_processes:
         raise TrainingError(f"{recipe.name}: batch_size must be a multiple of the processes.")
+    parent = _parent(recipe, folder)
     films = prepare_dataset(dataset, recipe.preprocessing, folder / "prepared", progress)
     accelerator = _accelerator(mixed_precision=recipe.training.mixed_precision)
-    trainer = Trainer(recipe, films, accelerator, checkpoint)
+    trainer = Trainer(recipe, films, accelerator, checkpoint, parent)
     member = trainer.run(progress)
     if accelerator.is_main_process:
         train = films.table.iloc[films.rows("train")]
@@ -81,6 +83,15 @@ def _train_member(recipe: MemberRecipe, dataset: Dataset, folder: Path, progress
             {weights_file(spec): pack_member(member), PATIENTS: json.dumps(patients).encode()},
         )
     accelerator.wait_for_everyone()
+
+
+def _parent(recipe: MemberRecipe, folder: Path) -> Member | None:
+    if (name := recipe.training.start_from) is None:
+        return None
+    if not (folder / "members" / name / MANIFEST).exists():
+        raise TrainingError(f"{recipe.name} starts from {name}, which must be finished first.")
+    bundle = Bundle(folder / "members" / name)
+    return unpack_member(bundle.members[0], bundle.read(weights_file(bundle.members[0])))
 
 
 def _check_unchanged(recipe: MemberRecipe, dataset: Dataset, checkpoint: Path) -> None:

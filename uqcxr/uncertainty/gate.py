@@ -1,7 +1,8 @@
 """The input gate: is this an upright, frontal chest film?
 
-It asks two things that fail differently. Has the picture the layout of such a film? And are the
-first member's features, place by place, near those of films that it knows?
+It asks three things that fail differently. Has the picture the layout of such a film? Are the first
+member's features, place by place, near those of films that it knows? And taken over the whole
+picture, are they the textures of a chest?
 """
 
 from dataclasses import dataclass, fields
@@ -12,12 +13,17 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from uqcxr.imaging.preprocessing import resize
+from uqcxr.imaging.preprocessing import Preprocessing, resize
 from uqcxr.results import Refusal
 
+# Layout is judged on this, whatever the members see. Stored gates depend on every value.
+LAYOUT_VIEW = Preprocessing(size=160, working_size=320, clahe_clip=2.0, clahe_tiles=8)
 THUMBNAIL = 48
 NEIGHBOURS = 5
 _FEATURE_CELLS = 5
+# In standard units. Any picture has seven other ways to lie, so a correction must fit well.
+_SURELY_UPRIGHT = 1.7
+_FOREIGN_TEXTURE = 4.0
 _EDGE_CELLS = 8
 _ANGLES = np.arange(8) * np.pi / 4
 
@@ -43,7 +49,7 @@ class Verdict(NamedTuple):
 
 
 def thumbnail(square: NDArray[np.uint8]) -> NDArray[np.float32]:
-    """Reduce a prepared film until its layout is left and its texture is gone."""
+    """Reduce a film in LAYOUT_VIEW until its layout is left and its texture is gone."""
     return resize(square.astype(np.float32), THUMBNAIL, THUMBNAIL) / np.float32(255)
 
 
@@ -113,13 +119,31 @@ class KnownFilms:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class Textures:
+    """A Gaussian over training films' pooled features, alike in all but its main directions."""
+
+    centre: NDArray[np.float32]
+    directions: NDArray[np.float32]
+    """(component, channel), orthonormal."""
+    deviations: NDArray[np.float32]
+    """Along each direction, and last along any other."""
+
+    def strangeness(self, cells: NDArray[np.float32]) -> float:
+        """Return the logarithm of the squared Mahalanobis distance."""
+        offset = cells.mean(0) - self.centre
+        along = np.einsum("kc,c->k", self.directions, offset)
+        rest = np.linalg.norm(offset - np.einsum("kc,k->c", self.directions, along))
+        return float(np.log1p(np.square(np.append(along, rest) / self.deviations).sum()))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Limits:
-    """Where held-out frontal films end. Each pair is for layout doubt and feature distance."""
+    """Where held-out frontal films end, in layout doubt, feature distance and strangeness."""
 
     medians: NDArray[np.float32]
     spreads: NDArray[np.float32]
     highest: NDArray[np.float32]
-    """Of the two in standard units, and of their sum."""
+    """Of the three in standard units, and of their sum."""
 
     def standardise(self, signals: NDArray[np.float32]) -> NDArray[np.float32]:
         scores = (signals - self.medians) / self.spreads
@@ -132,6 +156,7 @@ class Gate:
 
     layout: LayoutNetwork
     known: KnownFilms
+    textures: Textures
     limits: Limits
 
     def correction(self, square: NDArray[np.uint8]) -> Orientation:
@@ -141,23 +166,26 @@ class Gate:
             return UPRIGHT
         doubts = [self.layout.doubt(change.apply(small)) for change in ORIENTATIONS]
         best, second = np.argsort(doubts)[:2]
-        return ORIENTATIONS[best] if doubts[best] < 0 < doubts[second] else UPRIGHT
+        sure = min(self.limits.medians[0] + _SURELY_UPRIGHT * self.limits.spreads[0], 0)
+        return ORIENTATIONS[best] if doubts[best] < sure and doubts[second] > 0 else UPRIGHT
 
     def judge(self, square: NDArray[np.uint8], features: NDArray[np.float32]) -> Verdict:
         """Judge a prepared film by its layout and by the first member's feature map."""
-        small = thumbnail(square)
-        doubt, distance = self.layout.doubt(small), self.known.distance(feature_cells(features))
-        scores = self.limits.standardise(np.array([doubt, distance], np.float32))
+        small, cells = thumbnail(square), feature_cells(features)
+        doubt, distance = self.layout.doubt(small), self.known.distance(cells)
+        signals = np.array([doubt, distance, self.textures.strangeness(cells)], np.float32)
+        scores = self.limits.standardise(signals)
         if (scores <= self.limits.highest).all():
             return Verdict(None, distance)
+        # A turned or lateral film is still made of a chest's textures.
+        if scores[2] > _FOREIGN_TEXTURE:
+            return Verdict("not_a_chest", distance)
         if min(self.layout.doubt(change.apply(small)) for change in ORIENTATIONS[1:]) < 0 < doubt:
             return Verdict("orientation", distance)
-        # A lateral film is made of a chest's textures, so it lies nearer than other things do.
-        far = scores[1] > 1.5 * self.limits.highest[1]
-        return Verdict("not_a_chest" if far else "lateral", distance)
+        return Verdict("lateral", distance)
 
     def to_bytes(self) -> bytes:
-        parts = (self.layout, self.known, self.limits)
+        parts = (self.layout, self.known, self.textures, self.limits)
         arrays = {f.name: getattr(part, f.name) for part in parts for f in fields(part)}
         return safetensors.numpy.save(
             {name: np.ascontiguousarray(array, np.float16) for name, array in arrays.items()}
@@ -169,5 +197,6 @@ class Gate:
         return cls(
             LayoutNetwork(**{f.name: arrays[f.name] for f in fields(LayoutNetwork)}),
             KnownFilms(**{f.name: arrays[f.name] for f in fields(KnownFilms)}),
+            Textures(**{f.name: arrays[f.name] for f in fields(Textures)}),
             Limits(**{f.name: arrays[f.name] for f in fields(Limits)}),
         )
