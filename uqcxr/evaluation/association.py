@@ -23,7 +23,7 @@ def rank_correlation(
     Resamples keep the observed ranks and that function.
     """
     arrays = np.stack([first, second, *given]).astype(np.float64)
-    known = ~np.isnan(arrays).any(0)
+    known = ~np.isnan(arrays.sum(0))
     x, y = np.full((2, *known.shape), np.nan)
     for column in np.flatnonzero(known.sum(0) >= _LEAST_FILMS):
         rows = known[:, column]

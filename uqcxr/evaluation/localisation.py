@@ -15,8 +15,8 @@ def pointing_hits(films: pd.Series, boxes: pd.DataFrame, peaks: AnyFloats) -> Fl
     hits = np.full(peaks.shape[:2], np.nan)
     boxes = boxes[boxes["film"].isin(films) & boxes["finding"].isin(FINDINGS)]
     cells = (
-        pd.Index(films).get_indexer(boxes["film"]),
-        pd.Index(FINDINGS).get_indexer(boxes["finding"]),
+        pd.Index(films).get_indexer(pd.Index(boxes["film"])),
+        pd.Index(FINDINGS).get_indexer(pd.Index(boxes["finding"])),
     )
     offsets = peaks[cells] - boxes[["x", "y"]].to_numpy(np.float64)
     inside = ((offsets >= 0) & (offsets <= boxes[["w", "h"]].to_numpy(np.float64))).all(1)

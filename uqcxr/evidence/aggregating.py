@@ -44,7 +44,7 @@ def compute_aggregates(
     for part in lacking:
         tell(f"There is no {data / part}, so the figures from it are left out.")
     test = replace(from_bundle(bundle), samples=MOST_SAMPLES)
-    tables = {}
+    tables: dict[str, pd.DataFrame] = {}
     if MAJORITY not in lacking:
         reads = [] if READS in lacking else _each_reader(data / READS)
         tables |= against_radiologists(test, read_labels(data / MAJORITY, tell=tell), reads)

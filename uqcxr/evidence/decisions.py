@@ -111,7 +111,10 @@ def pointing(source: Source) -> pd.DataFrame:
     for figure, inside in {"pointing": hits, "centre": central}.items():
         table = shares(resamples, boxed & (inside == 1), boxed, name=FINDINGS, figure=figure)
         overall = macro(mean(resamples, np.where(boxed, inside, np.nan)))
-        tables += [table[boxed.any(0)], tabulate({figure: overall}, [ALL]).assign(of=boxed.sum())]
+        tables += [
+            table[table["of"] > 0],
+            tabulate({figure: overall}, [ALL]).assign(of=boxed.sum()),
+        ]
     return stack(*tables)
 
 

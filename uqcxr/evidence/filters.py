@@ -229,7 +229,7 @@ def _doubt(source: Source) -> Floats:
 def _standing(source: Source, order: Order) -> Floats:
     """Return (film, finding): what an order puts first is highest, and nothing is negative."""
     if order == "worst":
-        return cells_of(source, "errors") + np.abs(source.labels - source.probability)
+        return np.asarray(cells_of(source, "errors") + np.abs(source.labels - source.probability))
     return source.probability if order == "likeliest" else _doubt(source)
 
 

@@ -118,4 +118,6 @@ def mistaken_for(source: Source) -> pd.DataFrame:
 
 def films_labelled(source: Source, finding: str) -> Mask:
     present = source.labels == 1
-    return ~present.any(1) if finding == NO_FINDING else present[:, FINDINGS.index(finding)]
+    return np.asarray(
+        ~present.any(1) if finding == NO_FINDING else present[:, FINDINGS.index(finding)]
+    )

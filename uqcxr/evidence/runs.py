@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -98,7 +99,7 @@ def open_run(name: str) -> Source:
 
 
 def _source(name: str, about: _About, files: dict[str, bytes]) -> Source:
-    details = about.model_dump(exclude={"format", "thresholds"}) | {
+    details: dict[str, Any] = about.model_dump(exclude={"format", "thresholds"}) | {
         "title": name,
         "stated_thresholds": about.thresholds and np.array(about.thresholds, np.float64),
     }

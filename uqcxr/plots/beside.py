@@ -123,7 +123,7 @@ def calibration_elsewhere(view: View) -> Chart:
         tables.append(operating.reliability(each, None, "fine").assign(source=each.title))
         traces += calibration.diagram(calibration.drawable(tables[-1]), colour, each.title)
         ratio = pick(scores.pooled_calibration(each), "observed_over_expected")
-        clauses.append(f"{written(ratio)} {f'on {each.title}' if clauses else 'here'}")
+        clauses.append(f"{written(ratio)} {f'on {each.title}' if each in others else 'here'}")
     return Chart(
         reading=f"Findings present for each one expected: {listing(clauses)}.",
         sample=_samples(others),

@@ -161,7 +161,7 @@ def methods(view: View) -> Chart:
             | marks.hover(texts)
         )
         baseline = pick(table, figure, scores.BASELINE)["value"]
-        values = {"mode": "text", "text": [f"  {each:.4f}" for each in rows["value"]]}
+        values: marks.Trace = {"mode": "text", "text": [f"  {each:.4f}" for each in rows["value"]]}
         values |= {"textposition": "middle right"}
         ends = rows["high"].clip(lower=baseline)
         traces.append(

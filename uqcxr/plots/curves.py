@@ -133,11 +133,11 @@ def thousand_films(view: View) -> Chart:
         name = f"{outcome.title} {_count(here, key)}"
         films = link(finding=finding, label=outcome.label, **sides[outcome.reached])
         # Plotly leaves a trace with no points out of the legend.
-        places = (columns, rows) if len(rows) else ([np.nan], [np.nan])
+        x, y = (columns, rows) if len(rows) else np.full((2, 1), np.nan)
         traces.append(
-            marks.line(*places, colour, name, mode="markers", hovertext=name, hoverinfo="text")
+            marks.line(x, y, colour, name, mode="markers", hovertext=name, hoverinfo="text")
             | {"marker": {"symbol": symbol, "color": colour, "size": size + 3}}
-            | {"customdata": [films] * len(places[0])}
+            | {"customdata": [films] * len(x)}
         )
     return Chart(
         reading=(

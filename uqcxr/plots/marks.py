@@ -75,9 +75,9 @@ def guide(x: ArrayLike, y: ArrayLike, name: str = "", **more: Any) -> Trace:
 
 
 def band(x: ArrayLike, low: ArrayLike, high: ArrayLike, colour: str, **more: Any) -> Trace:
-    outline = [*listed(x), *listed(x)[::-1]], [*listed(high), *listed(low)[::-1]]
+    across, up = [*listed(x), *listed(x)[::-1]], [*listed(high), *listed(low)[::-1]]
     fill = {"fill": "toself", "fillcolor": translucent(colour, 0.16), "line": {"width": 0}}
-    return line(*outline, colour, **fill, **more)
+    return line(across, up, colour, **more) | fill
 
 
 def banded_line(

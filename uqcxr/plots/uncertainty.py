@@ -53,13 +53,13 @@ def against_auroc(view: View) -> Chart:
     texts = (
         "\n".join(
             [
-                name_of(name),
+                name_of(str(name)),
                 *(f"{FIGURES[row['figure']].title}: {written(row)}" for _, row in rows.iterrows()),
             ]
         )
         for name, rows in shown.groupby("name", sort=False)
     )
-    dots = marks.line(*points.T, ALEATORIC, mode="markers", **marks.hover(texts)) | {
+    dots = marks.line(x["value"], y["value"], ALEATORIC, mode="markers", **marks.hover(texts)) | {
         "marker": {
             "color": translucent(ALEATORIC, 0.85),
             "size": marks.listed(2 * radii),
@@ -94,18 +94,19 @@ def decomposition(view: View) -> Chart:
     total = ranked(table, "total")
     names = total["name"].tolist()
 
-    def bars(figure: str, colour: str, **more: object) -> marks.Trace:
+    def bars(figure: str, colour: str) -> marks.Trace:
         rows = rows_of(table, figure).set_index("name").loc[names]
         texts = (f"{name_of(str(name))}\n{figure}: {written(row)}" for name, row in rows.iterrows())
         links = [marks.finding_link(name, order="doubtful") for name in names]
-        ends = {"error_x": marks.whiskers(rows, TEXT)} if more else {}
         drawn = marks.bars(range(len(names)), rows["value"], colour, figure.capitalize())
-        return drawn | {"customdata": links} | marks.hover(texts) | ends | more
+        return drawn | {"customdata": links} | marks.hover(texts)
 
+    alone = rows_of(table, "epistemic").set_index("name").loc[names]
     traces = [
         bars("aleatoric", ALEATORIC),
         bars("epistemic", EPISTEMIC) | {"error_x": marks.whiskers(total, TEXT)},
-        bars("epistemic", EPISTEMIC, xaxis="x2", showlegend=False),
+        bars("epistemic", EPISTEMIC)
+        | {"error_x": marks.whiskers(alone, TEXT), "xaxis": "x2", "showlegend": False},
     ]
     whole, epistemic = pick(table, "total"), pick(table, "epistemic")
     return Chart(
@@ -198,7 +199,7 @@ def on_other_films(view: View) -> Chart:
     ends = dict(
         zip(("lowerfence", "q1", "median", "q3", "upperfence"), doubt.QUANTILES, strict=True)
     )
-    boxes = {
+    boxes: marks.Trace = {
         "type": "box",
         "orientation": "h",
         "y": places,

@@ -1,6 +1,8 @@
 """The controls that a tab can ask for. Each reads its state from the URL."""
 
+from collections.abc import Mapping
 from contextlib import suppress
+from typing import Any
 
 import streamlit as st
 
@@ -38,7 +40,8 @@ def read_view(source: Source, other: Source | None) -> View:
     with suppress(KeyError, ValueError):
         stated = float(st.query_params["threshold"])
         threshold = stated if 0 <= stated <= 1 else None
-    bins = next((each for each in _BINS if each == st.query_params.get("bins")), "fine")
+    named = [each for each in _BINS if each == st.query_params.get("bins")]
+    bins: Bins = named[0] if named else "fine"
     return View(source, other, filters, threshold, bins)
 
 
@@ -56,7 +59,7 @@ def show_controls(controls: tuple[Control, ...], view: View) -> None:
 def show_filters(view: View) -> None:
     filters = view.filters
     calls = {call: f"Called {words}" for call, words in CALL_WORDS.items()}
-    choices = {
+    choices: dict[str, tuple[Mapping[Any, str], int]] = {
         "kind": (KINDS, 170),
         "label": ({None: "Any label", "present": "Present", "absent": "Absent"}, 120),
         "call": ({None: "Any call"} | calls, 175),

@@ -67,7 +67,7 @@ def _opened(films: pd.DataFrame, at_hand: np.ndarray) -> int:
     named = st.query_params.get("film", "")[:12]
     if named.isdecimal() and int(named) in films.index:
         return int(named)
-    return int(films.index[at_hand[films.index].argmax()])
+    return int(films.index[int(at_hand[films.index].argmax())])
 
 
 def _show_list(films: pd.DataFrame, opened: int, at_hand: np.ndarray) -> None:
