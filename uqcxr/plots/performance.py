@@ -33,7 +33,8 @@ def headlines(view: View) -> Chart:
     tiles = []
     for figure, words in _HEADLINES.items():
         for row in rows_of(table, figure).to_dict("records"):
-            form, unit = (".1f", "points") if figure == "ece" else (".0f", "in 100")
+            unit = "points" if figure == "ece" else "in 100"
+            form = ".1f" if figure == "ece" or row["value"] < 0.05 else ".0f"
             value, _, interval = per_hundred(row, form).partition(" ")
             tiles.append(Tile(f"{value} {unit}", interval, words))
     subject = name_of(view.finding) if view.finding else "Over all findings"
