@@ -1,5 +1,6 @@
 """What app.py adds to Streamlit's server: the guard, its own routes and the start."""
 
+import ctypes
 import gc
 import os
 import sys
@@ -17,6 +18,7 @@ from starlette.routing import Route
 
 from uqcxr.errors import ServerError, UqcxrError
 from uqcxr.imaging import decoding
+from uqcxr.imaging.limits import MEGABYTE
 from uqcxr.paths import ASSETS
 from uqcxr.ui import access, shell, uploads
 from uqcxr.ui.analyse.entries import example_entry
@@ -25,6 +27,7 @@ from uqcxr.ui.guard import Guard
 
 _HOME_PAGE_SECONDS = 3
 _SWEEP_SECONDS = 60
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From malloc.h.
 
 
 def middleware() -> list[Middleware]:
@@ -56,6 +59,10 @@ def routes() -> list[Route]:
 async def lifespan(_: object) -> AsyncIterator[None]:
     """Say where the app is, and load the model while the browser loads the page."""
     print(f"uqcxr is at {_url()} (Ctrl-C stops it)", file=sys.stderr, flush=True)  # noqa: T201
+    if sys.platform == "linux":
+        # glibc would keep the room that freed films took, in a pool for each browser's threads.
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 8 * MEGABYTE)
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 16 * MEGABYTE)
     for chore in (_prepare, _sweep):
         threading.Thread(target=chore, daemon=True).start()
     if os.environ.get("UQCXR_OPEN_BROWSER"):
