@@ -68,9 +68,7 @@ def _large_table() -> Row:
     )
     table.insert(0, "film", [f"{index:08}_000.png" for index in range(_NIH_FILMS)])
     data = table.to_csv(index=False).encode()
-    ours, theirs = in_turn(
-        3, lambda: read_predictions(data), lambda: pd.read_csv(io.BytesIO(data))
-    )
+    ours, theirs = in_turn(3, lambda: read_predictions(data), lambda: pd.read_csv(io.BytesIO(data)))
     return Row(
         f"Reading and checking predictions for {_NIH_FILMS:,} films",
         f"{ours * 1000:,.0f} ms",

@@ -79,8 +79,8 @@ class Ensemble:
             correction=correction,
             verdict=self.gate.judge(layout.pixels, features) if self.gate else unjudged,
             logits=outputs[:, : len(FINDINGS)],
-            age_means=AGE_CENTRE + AGE_SCALE * outputs[:, AGE_MEAN],
-            age_sigmas=AGE_SCALE * np.exp(outputs[:, AGE_LOG_VARIANCE] / 2),
+            age_means=np.asarray(AGE_CENTRE + AGE_SCALE * outputs[:, AGE_MEAN]),
+            age_sigmas=np.asarray(AGE_SCALE * np.exp(outputs[:, AGE_LOG_VARIANCE] / 2)),
             heatmaps=Heatmaps.from_class_maps(class_maps, [each.region for each in prepared]),
             pooled_features=features.mean((1, 2)),
         )

@@ -73,8 +73,11 @@ class Outputs:
         arrays = safetensors.numpy.load(files["arrays.safetensors"])
         arrays["dropout_logits"] = arrays["dropout_logits"].astype(np.float32)
         as_text = dict.fromkeys(_TEXT_COLUMNS, str)
+        blanks = {column: [""] for column in ("age", *FINDINGS)}
         films, boxes = (
-            pd.read_csv(io.BytesIO(files[name]), converters=as_text)
+            pd.read_csv(
+                io.BytesIO(files[name]), dtype=as_text, keep_default_na=False, na_values=blanks
+            )
             for name in ("films.csv", "boxes.csv")
         )
         return cls(films=films, boxes=boxes, **arrays)

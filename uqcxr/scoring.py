@@ -61,7 +61,7 @@ def score_dataset(
     }
     films = dataset.films.drop(columns="path").reset_index(drop=True)
     boxes = dataset.boxes[dataset.boxes["film"].isin(films["film"])]
-    return Outputs(films=films, boxes=boxes, **arrays)  # type: ignore[arg-type]
+    return Outputs(films=films, boxes=boxes, **arrays)
 
 
 def unreadable_films(faults: list[str]) -> FilmError:

@@ -44,7 +44,7 @@ def augment(
     shift = rng.uniform(-settings.shift, settings.shift, 2)
     centre = np.full(2, (size - 1) / 2)
     matrix = np.column_stack([linear, centre - linear @ centre + shift * size])
-    fill = int(rng.choice([0, 255, rng.integers(256)])) if bordered else 0
+    fill = int(rng.choice([0, 255, int(rng.integers(256))])) if bordered else 0
     moved = cv2.warpAffine(square, matrix, (size, size), flags=cv2.INTER_CUBIC, borderValue=fill)
 
     gamma, gain = np.exp(rng.uniform(-settings.contrast, settings.contrast, 2) * (1, 0.5))

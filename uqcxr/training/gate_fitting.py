@@ -100,7 +100,7 @@ def _look_at(bundle: Bundle, paths: list[Path], progress: Progress | None) -> li
 def _fit_layout(frontal: list[_Seen], lateral: list[_Seen]) -> gate.LayoutNetwork:
     rng = np.random.default_rng(0)
     films, laterals = (
-        [resize(each.square.astype(np.float32) / 255, SIDE, SIDE) for each in seen]
+        [resize(each.square.astype(np.float32) / np.float32(255), SIDE, SIDE) for each in seen]
         for seen in (frontal, lateral)
     )
     count = max(_PICTURES_A_FILM * len(films), 2000)
