@@ -17,9 +17,9 @@ class FilmView {
     );
   }
 
-  update({ id, name, film, analysis, finding, boxes, height, listed }) {
+  update({ id, name, film, analysis, finding, boxes, height }) {
     this.frame.style.height = height;
-    this.side.hidden = !(listed && analysis);
+    this.side.hidden = !analysis;
     if (this.id !== String(id)) {
       this.id = String(id);
       this.viewer.show(film);

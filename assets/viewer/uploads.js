@@ -1,4 +1,5 @@
 // Sends files to the server one by one. The other end is uqcxr/ui/uploads.py.
+import { preferences } from "../reading/preferences.js";
 import { el } from "./dom.js";
 import { named } from "./drops.js";
 
@@ -49,7 +50,8 @@ export class Uploads {
       } catch (error) {
         failed.push(name);
         const others = failed.length > 1 ? ` and ${failed.length - 1} more` : "";
-        this.failure = `${failed[0]}${others} could not be added. ${error.message}`;
+        const first = preferences.hideIdentities ? "One file" : failed[0];
+        this.failure = `${first}${others} could not be added. ${error.message}`;
       }
       this.sending = false;
       this.onChange?.();

@@ -1,4 +1,5 @@
 import io
+import os
 import shutil
 import zipfile
 from pathlib import Path
@@ -33,7 +34,7 @@ def queues(store):
     return sorted((Path(case.file).name, case.queue) for case in cases)
 
 
-def test_every_file_gets_one_case_and_a_rerun_analyses_nothing(store, inbox):
+def test_every_file_gets_one_case_and_a_rerun_tries_only_what_failed(store, inbox):
     (inbox / "a.png").write_bytes(picture(1))
     (inbox / "more.zip").write_bytes(zipped(b=picture(2), same_as_a=picture(1)))
     (inbox / "cut.dcm").write_bytes(dicom(3)[:-2000])
@@ -46,7 +47,7 @@ def test_every_file_gets_one_case_and_a_rerun_analyses_nothing(store, inbox):
     second = {it.word for it in ingest(store, analyzer, find_inputs([inbox]))}
 
     assert first == ["flagged", *["to read manually"] * 3, "flagged", "already there"]
-    assert (second, analyzer.analysed) == ({"already there"}, [])
+    assert (second, len(analyzer.analysed)) == ({"already there"}, 1)
     cut = list_cases(store, Selection(search="cut.dcm")).cases[0]
     assert cut.details.patient_name == "Doe, Jane"
     assert cut.reasons[0] == "Not analysed: read manually"
@@ -55,6 +56,31 @@ def test_every_file_gets_one_case_and_a_rerun_analyses_nothing(store, inbox):
 def test_an_empty_folder_is_no_case(sqlite_store, inbox):
     (outcome,) = ingest(sqlite_store, FlaggingAnalyzer(), find_inputs([inbox]))
     assert (outcome.word, queues(sqlite_store)) == ("left out", [])
+
+
+def test_a_failure_that_has_passed_is_scored_on_the_next_run(store, inbox):
+    (inbox / "a.png").write_bytes(picture(1))
+    broken = FlaggingAnalyzer()
+    broken.analyze = lambda data, name: 1 / 0
+    for analyzer, queue in ((broken, "manual"), (FlaggingAnalyzer(), "flagged")):
+        list(ingest(store, analyzer, find_inputs([inbox])))
+        assert queues(store) == [("a.png", queue)]
+
+
+def test_a_file_that_never_opened_outlives_later_ones_of_its_name(sqlite_store, inbox):
+    for day, data in enumerate([zipped(a=picture(1))[:-300]] * 2 + [zipped(b=picture(2))]):
+        (inbox / "export.zip").write_bytes(data)
+        os.utime(inbox / "export.zip", (86400 * day,) * 2)
+        list(ingest(sqlite_store, FlaggingAnalyzer(), find_inputs([inbox])))
+    assert queues(sqlite_store) == [("b", "flagged"), *[("export.zip", "manual")] * 2]
+
+
+def test_a_placeholder_id_makes_no_study_of_films_that_share_a_uid(sqlite_store, inbox):
+    for seed in (1, 2):
+        same = {"PatientID": "ANON", "StudyInstanceUID": "1.2.3", "AccessionNumber": ""}
+        (inbox / str(seed)).write_bytes(dicom(seed, **same))
+    list(ingest(sqlite_store, FlaggingAnalyzer(), find_inputs([inbox])))
+    assert [case.study_key for case in list_cases(sqlite_store, Selection()).cases] == [None] * 2
 
 
 class Watching:

@@ -24,7 +24,6 @@ EPISTEMIC = "#d99bf0"
 SERIES = ("#62b3f0", "#f0a830", "#2fc49a", "#dd8fbb", "#f0e442", "#f07838", "#5a86e8", "#aab4bf")
 _FURTHER = ("#a5e3f0", "#c9a27a", "#a6d96a", "#b18cf0", "#f5c6c0", "#3f9c9c")
 FINDING_COLOURS = dict(zip(FINDINGS, SERIES + _FURTHER, strict=True))
-SEQUENTIAL = (RAISED, "#24476b", "#2f76b0", ACCENT, "#d3ebfc")
 
 FONT = '"Source Sans", system-ui, sans-serif'
 

@@ -40,7 +40,7 @@ def patient_key(details: FilmDetails) -> str | None:
 
 def study_key(details: FilmDetails) -> str | None:
     """Return what a study's films share. Its UID is not enough, since patients may share one."""
-    if not details.study_uid:
+    if not (details.study_uid and patient_key(details)):
         return None
     return _digest(
         details.study_uid,

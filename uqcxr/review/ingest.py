@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from uqcxr.analysis import Analyzer
 from uqcxr.bundle import Bundle
@@ -70,11 +71,11 @@ def ingest(
         except FilmError as error:
             if each.path and (os.path.isdir(each.path) or not os.path.lexists(each.path)):  # noqa: PTH112
                 return Outcome(each, problem=str(error))
-            return each, _failed(analyzer, each, str(error), None), None
+            return each, _failed(analyzer, each, f"{error}{_dated(each)}", None), None
         digest = hashlib.sha256(data).hexdigest()
         # All empty files are alike, yet each stands for another film that did not arrive.
         if not data:
-            return each, _failed(analyzer, each, "The file is empty.", None), None
+            return each, _failed(analyzer, each, f"The file is empty.{_dated(each)}", None), None
         if known := store.find(digest):
             return Outcome(each, known)
         try:
@@ -100,6 +101,14 @@ def _failed(analyzer: Analyzer, each: Input, reason: str, sha256: str | None) ->
     return Analysis(
         file=each.name, status="error", reason=reason, sha256=sha256, bundle=analyzer.bundle.id
     )
+
+
+def _dated(each: Input) -> str:
+    """With no bytes to go by, the reason must tell this file from a later one of its name."""
+    if each.path is None or not os.path.exists(each.path):  # noqa: PTH110
+        return ""
+    changed = datetime.fromtimestamp(each.path.stat().st_mtime, UTC)
+    return f" It was last changed on {changed:%Y-%m-%d at %H:%M:%S} UTC."
 
 
 def _header_details(data: bytes) -> FilmDetails | None:

@@ -2,10 +2,9 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -76,6 +75,8 @@ class Store:
         same_file = cases.c.sha256 == (analysis.sha256 or "")
         same_film = cases.c.fingerprint == row["fingerprint"]
         with self.database.writing() as connection:
+            if analysis.status != "error":
+                connection.execute(cases.delete().where(same_file, _FAILED_AND_UNREAD))
             if known := _admitted(connection, same_file | same_film):
                 return known
             case_id = connection.execute(cases.insert().returning(cases.c.id), row).scalar_one()
@@ -91,9 +92,14 @@ class Store:
         return Admission(case_id, queue, is_new=True)
 
     def find(self, sha256: str) -> Admission | None:
-        """Return the case made from exactly this file."""
+        """Return the case made from exactly this file, unless that is worth another try."""
         with self.database.reading() as connection:
-            return _admitted(connection, cases.c.sha256 == sha256)
+            return _admitted(connection, (cases.c.sha256 == sha256) & ~_FAILED_AND_UNREAD)
+
+    def withdraw(self, case_ids: Collection[int]) -> None:
+        """Erase those of these cases that could not be analysed and that nobody has read."""
+        with self.database.writing() as connection:
+            connection.execute(cases.delete().where(cases.c.id.in_(case_ids), _FAILED_AND_UNREAD))
 
     def delete(self, case_id: int) -> None:
         """Erase a case with its film and verdicts, and the laterals that only it led to."""
@@ -219,6 +225,8 @@ def _has_frontal(connection: sa.Connection, study: str) -> bool:
 
 
 _UNTOUCHED = ~sa.exists().where(verdicts.c.case_id == cases.c.id)
+# The cause may have passed: too little memory, say, or a file that was still being written.
+_FAILED_AND_UNREAD = (cases.c.status == "error") & _UNTOUCHED
 
 
 def _join_laterals(connection: sa.Connection, study: str) -> None:
@@ -231,11 +239,10 @@ def _join_laterals(connection: sa.Connection, study: str) -> None:
 def _drop_unfinished_copies(
     connection: sa.Connection, case_id: int, file: str, original: bytes
 ) -> None:
-    """Erase unread cases made from this same file, or its ZIP, while that was half written."""
-    names = list(accumulate(file.split("/"), "{}/{}".format))
-    named = sa.select(cases.c.id).where(cases.c.file.in_(names), cases.c.id != case_id, _UNTOUCHED)
+    """Erase unread cases made from this same file while it was half written."""
+    named = sa.select(cases.c.id).where(cases.c.file == file, cases.c.id != case_id, _UNTOUCHED)
     for copy in connection.scalars(named.order_by(cases.c.id.desc()).limit(3)).all():
         start = connection.scalar(sa.select(films.c.original).filter_by(case_id=copy)) or b""
         # Some writers reserve a file's whole length as zeros before they fill it.
-        if original.startswith(start.rstrip(b"\0")):
+        if (written := start.rstrip(b"\0")) and original.startswith(written):
             connection.execute(cases.delete().filter_by(id=copy))

@@ -1,8 +1,9 @@
 """Following folders that a PACS writes to. It polls, since network shares send no events."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from uqcxr.analysis import Analyzer
@@ -22,6 +23,8 @@ class _Sighting:
     stamp: tuple[int, int, int]
     still_since: float
     due: float
+    stand_ins: set[int] = field(default_factory=set)
+    """The cases that it made while it could not be read."""
 
 
 class Watcher:
@@ -46,10 +49,11 @@ class Watcher:
             except OSError:
                 continue
             stamp = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-            is_same = path in before and before[path].stamp == stamp
-            self._seen[path] = (
-                before[path] if is_same else _Sighting(stamp, now, now + SETTLE_SECONDS)
-            )
+            self._seen[path] = sighting = _Sighting(stamp, now, now + SETTLE_SECONDS)
+            if (earlier := before.get(path)) and earlier.stamp == stamp:
+                self._seen[path] = earlier
+            elif earlier and status.st_size >= earlier.stamp[0]:  # A shorter one is another file.
+                sighting.stand_ins = earlier.stand_ins
         return [path for path, sighting in self._seen.items() if sighting.due <= now]
 
     def inputs(self, paths: Sequence[Path]) -> list[Input]:
@@ -65,12 +69,19 @@ class Watcher:
         now = self._clock()
         young = {path for path in paths if now < self._seen[path].still_since + PATIENCE_SECONDS}
         held = set()
+        failed: defaultdict[Path | None, set[int]] = defaultdict(set)
         for outcome in ingest(
             self._store, self._analyzer, inputs, may_be_unfinished=lambda it: it.path in young
         ):
             if outcome.admission is None and outcome.problem is None:
                 held.add(outcome.input.path)
+            elif outcome.admission and outcome.problem:
+                failed[outcome.input.path].add(outcome.admission.case_id)
             yield outcome
         for path in paths:
             sighting = self._seen[path]
+            if path not in held:
+                if superseded := sighting.stand_ins - failed[path]:
+                    self._store.withdraw(superseded)
+                sighting.stand_ins = failed[path]
             sighting.due = sighting.still_since + PATIENCE_SECONDS if path in held else float("inf")

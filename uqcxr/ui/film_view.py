@@ -29,13 +29,9 @@ def film_view(
     key: str,
     finding: str | None = None,
     boxes: Sequence[Box] = (),
-    height: int | str = 560,
-    findings: bool = True,
+    height: str,
 ) -> None:
-    """Show a film with its heatmaps and boxes, and with `findings` the list beside it.
-
-    `height` is in pixels, or any CSS length.
-    """
+    """Show a film with its heatmaps, boxes and findings. `height` is a CSS length."""
     answer = analysis_payload(analysis, shell.bundle()) if analysis and analysis.findings else None
     data = {
         "id": [film.sha256, analysis and analysis.bundle, finding],
@@ -44,7 +40,6 @@ def film_view(
         "analysis": answer,
         "finding": finding,
         "boxes": [[box.label, *map(float, box[1:])] for box in boxes],
-        "height": height if isinstance(height, str) else f"{height}px",
-        "listed": findings,
+        "height": height,
     }
     _view(key=key, data=data)

@@ -3,8 +3,8 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial, wraps
-from typing import TYPE_CHECKING, Any, ParamSpec, overload
+from functools import cache, wraps
+from typing import TYPE_CHECKING, ParamSpec
 
 import streamlit as st
 
@@ -75,21 +75,13 @@ def explaining_errors() -> Iterator[None]:
         show_error(error)
 
 
-@overload
-def fragment(function: Callable[_Arguments, None]) -> Callable[_Arguments, None]: ...
-@overload
-def fragment(
-    *, run_every: float | None
-) -> Callable[[Callable[_Arguments, None]], Callable[_Arguments, None]]: ...
-def fragment(function: Callable[..., None] | None = None, *, run_every: float | None = None) -> Any:
+def fragment(function: Callable[_Arguments, None]) -> Callable[_Arguments, None]:
     """`st.fragment` with the access check, since a fragment reruns without its page."""
-    if function is None:
-        return partial(fragment, run_every=run_every)
 
     @wraps(function)
-    def guarded(*args: Any, **kwargs: Any) -> None:
+    def guarded(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> None:
         access.require_entry()
         with explaining_errors():
             function(*args, **kwargs)
 
-    return st.fragment(guarded, run_every=run_every)
+    return st.fragment(guarded)

@@ -23,10 +23,10 @@ def recorded(store, *entries):
     return answer["saved"], list(answer["refused"])
 
 
-def test_behind_a_sign_in_the_account_signs(store, monkeypatch):
+def test_behind_a_sign_in_another_readers_verdicts_keep_waiting(store, monkeypatch):
     monkeypatch.setattr(access, "signed_in", lambda: access.User("B", "b@example.org"))
     case = store.case(add(store, 1))
-    recorded(store, sent(case, "1"))
+    assert recorded(store, sent(case, "1"), sent(case, "2", reader="b@example.org")) == (["2"], [])
     assert [verdict.reader for verdict in store.history(case.id)] == ["b@example.org"]
 
 

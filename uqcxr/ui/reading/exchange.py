@@ -99,7 +99,7 @@ def attachment(name: str, data: bytes) -> Answer:
 
 
 def _signer(stated: str) -> str:
-    """Behind a sign-in, the account signs, whatever the browser says."""
+    """Behind a sign-in, only the account can sign."""
     user = access.signed_in()
     return user.email if user else stated.strip()
 
@@ -107,8 +107,11 @@ def _signer(stated: str) -> str:
 def record_entries(store: Store, entries: Iterable[dict[str, Any]], answer: Answer) -> None:
     """Note each in the answer as it is saved or refused, since the database may fail midway."""
     for sent in entries:
+        # Another account's reads wait in the browser until that account is back.
+        if (reader := _signer(sent["reader"])) != sent["reader"].strip():
+            continue
         try:
-            entry = Entry.model_validate(sent | {"reader": _signer(sent["reader"])})
+            entry = Entry.model_validate(sent | {"reader": reader})
             if sent["stamp"] != stamp(store.case(entry.case_id)):
                 raise MissingError(f"Case {entry.case_id} is no longer the case that was read.")
             store.record(entry)
