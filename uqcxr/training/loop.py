@@ -160,11 +160,12 @@ class Trainer:
         weights, logits = table["weight"].to_numpy(float), outputs[:, : len(FINDINGS)]
         losses = self.objective.finding_loss(logits, torch.from_numpy(labels)).numpy()
         ages = AGE_CENTRE + AGE_SCALE * outputs[:, AGE_MEAN].numpy()
+        age_error = _known_mean(np.abs(ages - table["age"].to_numpy(float)))
         return {
             "epoch": round(self.standing.step / self.batches.steps_per_epoch, 2),
             "val_loss": float(np.average(losses, weights=weights)),
             "val_auroc": _known_mean(auroc(labels, logits.numpy(), weights)),
-            "val_age_error": _known_mean(np.abs(ages - table["age"].to_numpy(float))),
+            "val_age_error": age_error if self.member.spec.has_age else None,
         }
 
     def _enter_training_mode(self) -> None:
