@@ -32,6 +32,12 @@ def test_frames_are_peeled_off_and_the_region_says_where_the_film_was(film):
     assert astuple(region) == pytest.approx((120 / 1000, 20 / 680, 640 / 1000, 640 / 680))
 
 
+def test_a_caption_in_the_frame_goes_with_it(film):
+    framed = np.pad(film, 60)
+    framed[15:40, 10:300:3] = 1
+    assert apart(film, framed) == 0
+
+
 def test_ours_sees_the_whole_film(film):
     assert prepare(film, Preprocessing()).region == Region()
 

@@ -107,8 +107,8 @@ def _inside_borders(pixels: NDArray[np.float32]) -> tuple[int, int, int, int]:
     # Each pass peels one frame: a white mount may hold a black letterbox.
     for _ in range(4):
         inner = pixels[top:bottom, left:right]
-        rows = np.flatnonzero(np.ptp(inner[:, ::step].clip(0, 1), axis=1) > tolerance)
-        columns = np.flatnonzero(np.ptp(inner[::step, :].clip(0, 1), axis=0) > tolerance)
+        rows = _film_lines(np.ptp(inner[:, ::step].clip(0, 1), axis=1), tolerance)
+        columns = _film_lines(np.ptp(inner[::step, :].clip(0, 1), axis=0), tolerance)
         if min(len(rows), len(columns)) < 16:
             break
         if (rows[-1] - rows[0] + 1, columns[-1] - columns[0] + 1) == inner.shape:
@@ -116,3 +116,11 @@ def _inside_borders(pixels: NDArray[np.float32]) -> tuple[int, int, int, int]:
         top, bottom = top + int(rows[0]), top + int(rows[-1]) + 1
         left, right = left + int(columns[0]), left + int(columns[-1]) + 1
     return top, bottom, left, right
+
+
+def _film_lines(spans: NDArray[np.float32], tolerance: float) -> NDArray[np.intp]:
+    """Return the lines that are not flat, less a caption that blank lines part from the film."""
+    lines = np.flatnonzero(spans > tolerance)
+    blocks = np.cumsum(spans == 0)[lines]
+    body = lines[blocks == np.bincount(blocks, minlength=1).argmax()]
+    return body if len(body) > 0.8 * len(lines) else lines
