@@ -26,10 +26,11 @@ _Data = Annotated[Path, typer.Argument(help="The films that the shipped bundle w
 
 
 @app.command()
-def runtime(data: _Data) -> None:
-    """The stored test outputs against float32 torch."""
+def runtime(data: _Data, every: int = 1) -> None:
+    """The stored outputs on every so many test films against float32 torch."""
     bundle = Bundle()
     stored = bundle.outputs("test")
+    stored = stored.take(np.arange(len(stored.films)) % every == 0)
     _compare(bundle, stored, score_dataset(bundle, _films_of(stored, data), runtime="torch"))
 
 
