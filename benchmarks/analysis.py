@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import torch
 
 import uqcxr
 from benchmarks.baseline import Baseline
@@ -18,6 +19,7 @@ from uqcxr.analysis import Analyzer
 from uqcxr.ensemble import stored_members
 from uqcxr.findings import FINDINGS
 from uqcxr.models.runtime import Members
+from uqcxr.models.storage import unpack_member
 
 _FEW, _MANY = 100, 1000
 _DISTINCT = 10
@@ -61,8 +63,14 @@ def _forward_passes(analyzer: Analyzer) -> Row:
     stored = stored_members(analyzer.bundle)
     rng, sizes = np.random.default_rng(0), (each.spec.preprocessing.size for each in stored)
     squares = [rng.integers(256, size=(size, size), dtype=np.uint8) for size in sizes]
-    fast, eager = Members(stored), Members(stored, "torch")
-    ours, theirs = in_turn(15, lambda: fast.run(squares), lambda: eager.run(squares))
+    fast, eager = Members(stored), [unpack_member(it.spec, it.read_weights()) for it in stored]
+
+    @torch.inference_mode()
+    def eagerly() -> None:
+        for member, square in zip(eager, squares, strict=True):
+            member(torch.from_numpy(square)[None, None].float())
+
+    ours, theirs = in_turn(15, lambda: fast.run(squares), eagerly)
     return Row(
         "our members' forward passes",
         f"{ours * 1000:.0f} ms",
