@@ -19,11 +19,12 @@ def test_intervals_cover_the_true_auroc_when_patients_repeat():
     assert 0.90 < ((table["low"] < truth) & (truth < table["high"])).mean() < 0.99
 
 
-def test_no_miss_among_nine_gets_wilsons_interval():
-    resamples = Resamples(np.arange(9), np.ones(9), samples=50)
-    row = shares(resamples, np.zeros((9, 1)), np.ones((9, 1))).iloc[0]
+@pytest.mark.parametrize("films", [9, 90])
+def test_no_miss_among_nine_patients_gets_wilsons_interval(films):
+    resamples = Resamples(np.arange(films) % 9, np.ones(films), samples=50)
+    row = shares(resamples, np.zeros((films, 1)), np.ones((films, 1))).iloc[0]
     assert row["high"] == pytest.approx(stats.binomtest(0, 9).proportion_ci(method="wilson").high)
-    assert (row["value"], row["count"], row["of"]) == (0, 0, 9)
+    assert (row["value"], row["count"], row["of"]) == (0, 0, films)
 
 
 def test_a_share_of_nothing_is_not_estimable():

@@ -10,6 +10,7 @@ from uqcxr.evidence.figures import ALL, pick
 from uqcxr.findings import FINDINGS
 
 EFFUSION = FINDINGS.index("Effusion")
+HALVES = np.full(14, 0.5)
 
 
 def test_table_three_is_scikit_learns_at_the_thresholds_from_val(source, bundle):
@@ -129,7 +130,7 @@ def test_reliability_bins_hold_every_answer_once(source, bins):
 
 def test_deferring_the_doubtful_films_removes_their_errors():
     sure, unsure = [0.99, 0.01] * 40, [0.4, 0.6] * 10
-    source = small_source([1, 0] * 50, [sure + unsure], stated_thresholds=np.full(14, 0.5))
+    source = small_source([1, 0] * 50, [sure + unsure], stated_thresholds=HALVES)
     table = doubt.deferral(source, "Effusion")
     left = table[table["name"] == "Total uncertainty"].set_index("deferred")["value"]
     assert left[[0, 0.1, 0.2]].tolist() == pytest.approx([20 / 100, 10 / 90, 0])
@@ -173,3 +174,11 @@ def test_thin_evidence_is_called_thin(source):
     assert "only 3 patients" in few.warnings[0]
     assert few.scarce == ("Effusion",)
     assert not source.warnings + source.scarce
+
+
+def test_finding_all_of_three_is_not_a_certain_sensitivity():
+    source = small_source([1] * 3 + [0] * 9, [[0.9] * 3 + [0.1] * 9], stated_thresholds=HALVES)
+    table = scores.full_table(source)
+    for figure, count in {"sensitivity": 3, "specificity": 9}.items():
+        wilson = stats.binomtest(count, count).proportion_ci(method="wilson")
+        assert pick(table, figure, "Effusion")["low"] == pytest.approx(wilson.low)

@@ -31,11 +31,12 @@ class Resamples:
             drawn = generator.integers(self.patients, size=self.patients)
             self.counts[:, draw] = np.bincount(drawn, minlength=self.patients)
         films = np.arange(len(self.patient))
-        self._by_patient = sparse.csr_array((self.weights, (self.patient, films)))
+        self.by_patient = sparse.csr_array((self.weights, (self.patient, films)))
+        """(patient, film): the weights of each patient's films."""
 
     def totals(self, values: Floats) -> Floats:
         """Sum (film, column) to (column, draw)."""
-        return np.asarray((self._by_patient @ values).T @ self.counts)
+        return np.asarray((self.by_patient @ values).T @ self.counts)
 
     def group_totals(
         self, rows: NDArray[np.intp], groups: NDArray[np.intp], values: Floats, count: int

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from uqcxr.evaluation.bootstrap import Resamples, ratio, totals
-from uqcxr.uncertainty.stored import Floats
+from uqcxr.uncertainty.stored import Floats, Mask
 
 _TAIL = 0.025
 Z = NormalDist().inv_cdf(1 - _TAIL)
@@ -42,19 +42,30 @@ def recentred(draws: Floats) -> Floats:
 def shares(
     resamples: Resamples, hits: ArrayLike, among: ArrayLike, /, **columns: ArrayLike
 ) -> pd.DataFrame:
-    """Return the weighted share of hits in each column of (film, column), with the raw counts.
+    """Return the weighted share of hits in each column of (film, column), with the raw counts."""
+    hits, among = np.broadcast_arrays(np.asarray(hits, np.float64), np.asarray(among, np.float64))
+    draws = ratio(totals(resamples, hits), totals(resamples, among))
+    table = share_intervals(draws, resamples, among, **columns)
+    return table.assign(count=hits.sum(0).astype(int), of=among.sum(0).astype(int))
+
+
+def share_intervals(
+    draws: Floats, resamples: Resamples, among: Floats | Mask, /, **columns: ArrayLike
+) -> pd.DataFrame:
+    """Return `intervals` for shares of the cases that `among` counts, (film, figure).
 
     No miss among nine patients resamples to no miss, so the interval is at least Wilson's.
     """
-    hits, among = np.broadcast_arrays(np.asarray(hits, np.float64), np.asarray(among, np.float64))
-    table = intervals(ratio(totals(resamples, hits), totals(resamples, among)), **columns)
-    weights, share = resamples.weights, table["value"].to_numpy()
-    size = ratio((weights @ among) ** 2, weights**2 @ among)
+    table, share = intervals(draws, **columns), draws[:, 0]
+    cases, films = resamples.by_patient @ among, resamples.by_patient @ (among > 0)
+    # Kish's effective size. Where all cases came out alike, resampling cannot tell how alike
+    # one patient's films are, so they count as one.
+    alike = np.isclose(share, 0) | np.isclose(share, 1)
+    squares = np.where(alike, (cases * films).sum(0), resamples.weights**2 @ among)
+    size = ratio(cases.sum(0) ** 2, squares)
     reach = Z * np.sqrt((share * (1 - share)).clip(min=0) / size + (Z / size) ** 2 / 4)
     centre, scale = share + Z**2 / size / 2, 1 + Z**2 / size
     return table.assign(
         low=np.fmin(table["low"], (centre - reach) / scale).clip(0, 1),
         high=np.fmax(table["high"], (centre + reach) / scale).clip(0, 1),
-        count=hits.sum(0).astype(int),
-        of=among.sum(0).astype(int),
     )

@@ -7,7 +7,7 @@ import pandas as pd
 
 from uqcxr.evaluation import metrics
 from uqcxr.evaluation.bootstrap import Weights, mean, ratio
-from uqcxr.evaluation.intervals import intervals, recentred
+from uqcxr.evaluation.intervals import intervals, recentred, share_intervals
 from uqcxr.evaluation.thresholds import f1_thresholds
 from uqcxr.evidence.figures import ALL, ENSEMBLE, exact, stack, tabulate
 from uqcxr.evidence.source import Source, remembered
@@ -54,7 +54,17 @@ def with_macro(by_finding: Floats) -> Floats:
 @remembered
 def by_finding(source: Source, *figures: str) -> pd.DataFrame:
     """Return these figures for each finding, and their macro mean."""
-    return tabulate({figure: with_macro(draws(source, figure)) for figure in figures}, NAMES)
+    labels, tables = source.labels, []
+    cases = {"prevalence": labels >= 0, "sensitivity": labels == 1, "specificity": labels == 0}
+    for figure in figures:
+        each = draws(source, figure)
+        table = (
+            share_intervals(each, source.resamples, cases[figure], name=FINDINGS, figure=figure)
+            if figure in cases
+            else intervals(each, name=FINDINGS, figure=figure)
+        )
+        tables += [table, intervals(metrics.macro(each), name=ALL, figure=figure)]
+    return stack(*tables)
 
 
 @remembered
