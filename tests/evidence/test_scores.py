@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -7,7 +9,9 @@ from tests.evidence.made_up import small_source
 from uqcxr.errors import MissingEvidenceError
 from uqcxr.evidence import ages, decisions, doubt, operating, scores
 from uqcxr.evidence.figures import ALL, pick
+from uqcxr.evidence.source import Scored
 from uqcxr.findings import FINDINGS
+from uqcxr.fitted import Settings
 
 EFFUSION = FINDINGS.index("Effusion")
 HALVES = np.full(14, 0.5)
@@ -100,6 +104,20 @@ def test_triage_is_set_beside_rules_that_flag_as_many_films(source):
     assert pick(table, "pneumothorax_caught", decisions.TRIAGE)["value"] == pytest.approx(
         np.average(flagged[ill], weights=source.weights[ill])
     )
+
+
+@pytest.mark.parametrize("budget", [0.03, 0.1, 1])
+def test_within_the_budget_only_the_foremost_flagged_films_are_read(source, budget):
+    """The limits stay, so they flag more than the small budgets and less than the large one."""
+    fitted = source.scored.fitted.model_copy(update={"settings": Settings(review_budget=budget)})
+    source = replace(source, scored=Scored(source.scored.outputs, fitted))
+    films = source.films.assign(priority=source.scored.assessment.priority)
+    films = films.sort_values("priority", ascending=False)
+    read = (films["priority"] > 0) & (films["weight"].cumsum() <= budget * films["weight"].sum())
+    expected = np.average(read, weights=films["weight"] * films["Pneumothorax"])
+    row = decisions.caught_within_budget(source).iloc[0]
+    assert row["low"] < row["value"] == pytest.approx(expected)
+    assert row["value"] < row["high"]
 
 
 def test_pointing_counts_each_boxed_film_once(source):

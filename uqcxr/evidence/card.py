@@ -17,7 +17,10 @@ from uqcxr.results import NOT_A_DEVICE
 _ALL_OF_NIH = 112_120
 _FULL_SIZE = 1024
 _BY_FINDING = ("positives", "auroc", "auprc", "f1", "ece")
-_ELSEWHERE = ("external", "chexnet", "radiologists", "readers", "triage", "gate", "age")
+_SECTIONS = (
+    *("macro", "findings", "calls", "healthy", "pointing", "external", "chexnet", "radiologists"),
+    *("readers", "triage", "triage_within_budget", "gate", "age"),
+)
 
 
 def model_card(bundle: Bundle, test: Source | None = None) -> str:
@@ -142,7 +145,7 @@ def _figures(test: Source) -> Iterator[str]:
         f"patients. {summary.threshold_note(test)}"
     )
     yield from test.warnings
-    for key in ("macro", "findings", "calls", "healthy", "pointing", *_ELSEWHERE):
+    for key in _SECTIONS:
         if section := summary.section(test, key):
             table = section.table
             if key == "findings":

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from uqcxr.errors import MissingEvidenceError
-from uqcxr.evaluation.bootstrap import mean
-from uqcxr.evaluation.intervals import shares
+from uqcxr.evaluation.bootstrap import group_totals, mean, ratio, totals
+from uqcxr.evaluation.intervals import share_intervals, shares
 from uqcxr.evaluation.localisation import pointing_hits
 from uqcxr.evaluation.metrics import macro
 from uqcxr.evidence.figures import ALL, exact, stack, tabulate
@@ -20,6 +20,7 @@ from uqcxr.uncertainty.stored import Floats, Mask
 
 TRIAGE, AT_RANDOM = "Triage", "At random"
 BY_PROBABILITY, BY_URGENT = "Highest probability", "Highest urgent probability"
+_ROUNDING = 1e-9
 
 
 @remembered
@@ -79,6 +80,25 @@ def triage_yield(source: Source) -> pd.DataFrame:
     )
     by_chance = {key: np.array([share if each.any() else np.nan]) for key, each in targets.items()}
     return stack(*caught, exact(by_chance, [AT_RANDOM]))
+
+
+def caught_within_budget(source: Source) -> pd.DataFrame:
+    """Return the share of pneumothoraces read, if reading by priority stops at the review budget.
+
+    Limits fitted on val may flag more than the budget here. The cut looks at no label, and is
+    made anew in each resample. Films of equal priority fit together or not at all.
+    """
+    scored, resamples = source.need_scored(), source.resamples
+    priorities, places = np.unique(-scored.assessment.priority, return_inverse=True)
+    places[~scored.assessment.flagged] = -1
+    ill = source.labels[:, [FINDINGS.index("Pneumothorax")]] == 1
+    films, found = (
+        group_totals(resamples, places, len(priorities), each) for each in (None, 1.0 * ill[:, 0])
+    )
+    budget = scored.fitted.settings.review_budget * totals(resamples, np.ones(ill.shape))
+    read = films.cumsum(0) <= budget * (1 + _ROUNDING)
+    caught = ratio((found * read).sum(0), totals(resamples, ill))
+    return share_intervals(caught, resamples, ill, name=TRIAGE, figure="pneumothorax_caught")
 
 
 def refusals(source: Source) -> pd.DataFrame:

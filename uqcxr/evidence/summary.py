@@ -112,6 +112,12 @@ def _healthy(source: Source) -> _Titled:
     return "Films labelled with no finding", table[table["figure"] == "healthy_suspected"]
 
 
+def _within_budget(source: Source) -> _Titled:
+    budget = source.need_scored().fitted.settings.review_budget
+    title = f"Triage within its budget: flagged films by priority, up to {100 * budget:g}% of all"
+    return title, decisions.caught_within_budget(source)
+
+
 def _external(source: Source) -> _Titled:
     if not source.external:
         raise MissingEvidenceError("The bundle holds no outputs on other hospitals' films.")
@@ -158,6 +164,7 @@ _SECTIONS: dict[str, Callable[[Source], _Titled]] = {
         "Triage, beside other ways to flag as many films",
         decisions.triage_yield(source),
     ),
+    "triage_within_budget": _within_budget,
     "pointing": lambda source: ("Heatmaps against radiologists' boxes", decisions.pointing(source)),
     "age": lambda source: ("Age from the film", ages.age_figures(source)),
     "age_steps": lambda source: ("Age intervals after each step", ages.coverage_by_step(source)),
