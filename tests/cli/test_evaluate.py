@@ -93,6 +93,7 @@ def test_a_bundles_figures_after_aggregating(uqcxr, bundle, tmp_path):
         "The open questions",
     ):
         assert words in printed
+    assert "Open-i" in printed.partition("== Other hospitals")[2].partition("==")[0]
     assert "Beside CheXNet" in uqcxr("card", *options).out
 
 

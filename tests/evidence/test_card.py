@@ -27,3 +27,9 @@ def test_an_imported_bundles_card_claims_no_training(tmp_path):
 def test_a_bundle_set_to_a_sites_prevalences_is_not_judged_silently_on_others(bundle):
     fitted = fit(bundle.outputs("val"), Settings(prevalences={"Mass": 0.3}))
     assert "site's own prevalences" in model_card(bundle.changed({FITTED: fitted.to_json()}))
+
+
+def test_a_setting_that_only_some_members_have_is_not_written_as_nan(tmp_path):
+    recipes = {"first": {"recipe": {}}, "second": {"recipe": {"start_from": "first"}}}
+    card = model_card(write_bundle(tmp_path, training={"members": recipes}))
+    assert "| start_from | none / first |" in card

@@ -7,8 +7,8 @@ from sklearn import metrics as oracle
 
 from tests.evidence.made_up import small_source
 from uqcxr.errors import MissingEvidenceError
-from uqcxr.evidence import ages, decisions, doubt, operating, scores
-from uqcxr.evidence.figures import ALL, pick
+from uqcxr.evidence import ages, answers, decisions, doubt, mistakes, operating, scores
+from uqcxr.evidence.figures import ALL, pick, tabulate
 from uqcxr.evidence.source import Scored
 from uqcxr.findings import FINDINGS
 from uqcxr.fitted import Settings
@@ -59,7 +59,9 @@ def test_the_calibrated_method_is_the_product_and_the_baseline_knows_nothing(sou
     assert pick(table, "auroc", scores.BASELINE)["value"] == pytest.approx(0.5)
 
 
-def test_the_products_f1_is_the_same_in_every_table(source):
+@pytest.mark.parametrize("changes", [{}, {"stated_thresholds": HALVES}])
+def test_the_products_f1_is_the_same_in_every_table(source, changes):
+    source = replace(source, **changes)
     f1 = pick(scores.by_finding(source, "f1"), "f1")["value"]
     for models, name in {
         scores.each_method: "Calibrated mean",
@@ -200,3 +202,26 @@ def test_finding_all_of_three_is_not_a_certain_sensitivity():
     for figure, count in {"sensitivity": 3, "specificity": 9}.items():
         wilson = stats.binomtest(count, count).proportion_ci(method="wilson")
         assert pick(table, figure, "Effusion")["low"] == pytest.approx(wilson.low)
+
+
+def test_a_healthy_film_is_labelled_and_has_no_finding_that_the_model_lacks():
+    source = small_source([0, 0, np.nan, 1], [[0.1, 0.9, 0.9, 0.9]], stated_thresholds=HALVES)
+    source.films.loc[1, "Hernia"] = 1
+    assert mistakes.films_labelled(source, "No finding").tolist() == [True, False, False, False]
+    assert pick(decisions.call_rates(source), "healthy_suspected")[["count", "of"]].tolist() == [
+        0,
+        1,
+    ]
+
+
+def test_swapped_ages_are_drawn_by_weight(source):
+    """Among patients of one age, a swap cannot be noticed."""
+    alike = source.films["age"].between(50, 53)
+    source = replace(source, films=source.films.assign(weight=alike.astype(float)))
+    assert pick(ages.age_figures(source), "mismatch_swapped", ages.AGE)["value"] < 0.03
+
+
+@pytest.mark.parametrize(("value", "words"), [(0.1, "rises only weakly with"), (0.5, "rises with")])
+def test_a_weak_correlation_is_called_weak(value, words):
+    draws = dict.fromkeys(("correlation", "partial_correlation"), np.full(9, value))
+    assert words in answers.with_heatmaps(tabulate(draws, [ALL]))

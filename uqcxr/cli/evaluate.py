@@ -124,7 +124,7 @@ def _with_options(source: "Source", threshold: float | None, samples: int | None
 
 def _lines(source: "Source") -> Iterator[str]:
     from uqcxr.evidence import answers, summary
-    from uqcxr.evidence.figures import widened
+    from uqcxr.evidence.figures import ALL, widened
     from uqcxr.results import NOT_A_DEVICE
 
     yield f"{source.title}: {source.sample}."
@@ -133,7 +133,7 @@ def _lines(source: "Source") -> Iterator[str]:
     for section in summary.sections(source):
         yield f"\n== {section.title}"
         table = widened(section.table)
-        yield _as_text(table.T.set_axis([""], axis=1) if len(table) == 1 else table)
+        yield _as_text(table.T.rename(columns={ALL: ""}) if len(table) == 1 else table)
     if sentences := answers.all_answers(source):
         yield "\n== The open questions"
         yield from sentences

@@ -27,9 +27,9 @@ def age_figures(source: Source) -> pd.DataFrame:
     ages, stated, known = _ages(source)
     error = np.abs(stated - ages.mean)
     errors = np.column_stack([error, np.where(ages.reliable, error, np.nan)])
-    others = np.random.default_rng(0).permutation(np.flatnonzero(known))
-    swapped = np.full(len(stated), np.nan)
-    swapped[known] = stated[others]
+    # The wrong age comes from the population that the weights restore, not from the sample.
+    chances = source.weights * known
+    swapped = np.random.default_rng(0).choice(stated, len(stated), p=chances / chances.sum())
     outcomes = {
         "coverage": error <= half_width(LEVEL) * ages.sigma,
         "band_trees": ages.band == band_of(stated),
@@ -96,6 +96,6 @@ def _ages(source: Source) -> tuple[Ages, Floats, Mask]:
         raise MissingEvidenceError("This bundle does not estimate age.")
     stated = source.films["age"].to_numpy(np.float64)
     known = ~np.isnan(stated + ages.mean)
-    if not known.any():
+    if not source.weights[known].any():
         raise MissingEvidenceError("The labels of these films state no ages.")
     return ages, stated, known

@@ -53,7 +53,9 @@ def on_other_films(table: pd.DataFrame) -> str:
 
 def with_heatmaps(table: pd.DataFrame) -> str:
     plain, partial = pick(table, "correlation"), pick(table, "partial_correlation")
-    verdict = {1: "rises with", 0: "does not clearly follow", -1: "falls with"}[direction(partial)]
+    how = "only weakly with" if abs(partial["value"]) < _WEAK else "with"
+    verdicts = {1: f"rises {how}", 0: "does not clearly follow", -1: f"falls {how}"}
+    verdict = verdicts[direction(partial)]
     return (
         f"At a given probability, epistemic uncertainty {verdict} the heatmaps' disagreement: "
         f"rank correlation {written(partial)}, and {written(plain)} if probability is left free."

@@ -128,7 +128,7 @@ def _members(bundle: Bundle, test: Source | None) -> Iterator[str]:
 def _recipe(bundle: Bundle) -> Iterator[str]:
     if not (recipes := _recipes(bundle)):
         return
-    settings = pd.json_normalize(list(recipes.values()))
+    settings = pd.json_normalize(list(recipes.values())).astype(object).fillna("none")
     values = {
         str(name): " / ".join(dict.fromkeys(map(_setting, column)))
         for name, column in settings.items()
@@ -142,7 +142,7 @@ def _figures(test: Source) -> Iterator[str]:
     yield "## Figures"
     yield (
         f"On the test films: {test.sample}. In brackets are 95% intervals from resampling "
-        f"patients. {summary.threshold_note(test)}"
+        f"patients. {summary.threshold_note(test)} Films that the gate refuses are scored too."
     )
     yield from test.warnings
     for key in _SECTIONS:

@@ -40,7 +40,7 @@ def call_rates(source: Source) -> pd.DataFrame:
         shares(source.resamples, *map(with_pooled, masks), name=NAMES, figure=figure)
         for figure, masks in rates.items()
     ]
-    healthy = (known.any(1) & ~present.any(1))[:, None]
+    healthy = (source.healthy & known.any(1))[:, None]
     alarmed = healthy & source.false_alarms.any(1, keepdims=True)
     return stack(
         *tables, shares(source.resamples, alarmed, healthy, name=ALL, figure="healthy_suspected")

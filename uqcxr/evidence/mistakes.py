@@ -117,7 +117,4 @@ def mistaken_for(source: Source) -> pd.DataFrame:
 
 
 def films_labelled(source: Source, finding: str) -> Mask:
-    present = source.labels == 1
-    return np.asarray(
-        ~present.any(1) if finding == NO_FINDING else present[:, FINDINGS.index(finding)]
-    )
+    return source.healthy if finding == NO_FINDING else (source.films[finding] == 1).to_numpy(bool)

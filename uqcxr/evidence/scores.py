@@ -132,12 +132,16 @@ def by_member(source: Source) -> pd.DataFrame:
 def with_f1(
     source: Source, table: pd.DataFrame, models: Callable[[Source], dict[str, Floats]]
 ) -> pd.DataFrame:
-    """Add each model's macro F1, at its own best thresholds on val, if the source has val."""
+    """Add each model's macro F1, at the user's threshold or its own best on val. Needs val."""
     if (val := source.val) is None:
         return table
     scores, on_val = {}, models(val)
     for name, probability in models(source).items():
-        thresholds = f1_thresholds(val.labels, on_val[name], val.weights)
+        thresholds = (
+            source.thresholds
+            if source.has_one_threshold
+            else f1_thresholds(val.labels, on_val[name], val.weights)
+        )
         answers = metrics.decide(probability, thresholds)
         scores[name] = metrics.macro(metrics.confusion(source.labels, answers, source.resamples).f1)
     return stack(table, tabulate({"f1": np.array(list(scores.values()))}, list(scores)))

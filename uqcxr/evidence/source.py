@@ -101,6 +101,11 @@ class Source:
         return np.where(np.isnan(self.probability), np.nan, labels)
 
     @cached_property
+    def healthy(self) -> Mask:
+        """(film,): labelled, and with no finding, not even one that the model never learned."""
+        return self.films[list(FINDINGS)].max(axis=1).eq(0).to_numpy(bool)
+
+    @cached_property
     def weights(self) -> Floats:
         return self.films["weight"].to_numpy(np.float64)
 
@@ -115,6 +120,10 @@ class Source:
         if self.stated_thresholds is not None:
             return self.stated_thresholds
         return f1_thresholds(self.labels, self.probability, self.weights)
+
+    @property
+    def has_one_threshold(self) -> bool:
+        return self.stated_thresholds is not None and bool(np.ptp(self.stated_thresholds) == 0)
 
     @cached_property
     def answers(self) -> Floats:

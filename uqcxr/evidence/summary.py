@@ -62,7 +62,7 @@ def threshold_note(source: Source) -> str:
             "F1, sensitivity and specificity score each fifth of the patients at the thresholds "
             "with the best F1 on the others; the threshold shown is the best on all."
         )
-    if np.ptp(source.stated_thresholds) == 0:
+    if source.has_one_threshold:
         return f"F1, sensitivity and specificity are at a threshold of {source.thresholds[0]:g}."
     return "F1, sensitivity and specificity are at the thresholds with the best F1 on val."
 
