@@ -2,14 +2,15 @@
 
 import os
 import secrets
-import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
 
 _PACKAGE = Path(__file__).resolve().parent
+_UNFINISHED = ".uqcxr-unfinished-"
 
 # A wheel carries app.py, pages/ and assets/ inside the package; a checkout has them beside it.
 APP_FOLDER = _PACKAGE / "_app" if (_PACKAGE / "_app").is_dir() else _PACKAGE.parent
@@ -33,17 +34,41 @@ def cache_folder() -> Path:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a temporary path, for a file or a new folder, that becomes `path` on success."""
+    """Yield a temporary path, whose file becomes `path` on success."""
     path.parent.mkdir(parents=True, exist_ok=True)
     # The name ends as the final one does, since some writers choose a format by suffix.
-    temporary = path.with_name(f".{secrets.token_hex(4)}.{path.name}")
-    try:
-        yield temporary
-        if temporary.is_file():
+    temporary = path.with_name(f"{_UNFINISHED}{secrets.token_hex(4)}.{path.name}")
+    with _locked(path.parent, alone=False):
+        try:
+            yield temporary
             with temporary.open("rb+") as written:
                 os.fsync(written.fileno())
-        temporary.replace(path)
-    finally:
-        if temporary.is_dir():
-            shutil.rmtree(temporary)
-        temporary.unlink(missing_ok=True)
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+
+
+def remove_unfinished(folder: Path) -> None:
+    """Delete what `replacing` left in a folder when it was killed, unless it is at work there."""
+    with _locked(folder, alone=True) as is_idle:
+        for path in folder.glob(f"{_UNFINISHED}*") if is_idle else ():
+            with suppress(OSError):
+                path.unlink()
+
+
+@contextmanager
+def _locked(folder: Path, *, alone: bool) -> Iterator[bool]:
+    """Yield whether no other holder stands in the way. A killed process holds nothing."""
+    is_free = True
+    with ExitStack() as held:
+        # Windows has no such lock, and needs none: it refuses to delete a file that is open.
+        if sys.platform != "win32":
+            import fcntl
+
+            try:
+                descriptor = os.open(folder, os.O_RDONLY)
+                held.callback(os.close, descriptor)
+                fcntl.flock(descriptor, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+            except OSError as error:
+                is_free = not isinstance(error, BlockingIOError)
+        yield is_free

@@ -1,7 +1,6 @@
 """`uqcxr ingest` and `uqcxr export`, with the faults that can befall them."""
 
 import csv
-import os
 import resource
 import signal
 import subprocess
@@ -15,6 +14,7 @@ import pytest
 import uqcxr
 from tests.review.made_up import FlaggingAnalyzer, add, analysis_of, dicom, picture, sign
 from uqcxr.cli import main
+from uqcxr.review.exports.files import saving
 from uqcxr.review.listing import Selection, case_ids
 
 # Runs a command, and sends itself a signal after the third call of a function.
@@ -180,6 +180,28 @@ def test_a_stopped_export_leaves_the_earlier_file_whole(sqlite_store, command, t
         assert "Traceback" not in stopped.stderr
 
     assert file.read_bytes() == earlier
-    assert fault == signal.SIGKILL or os.listdir(file.parent) == [file.name]  # noqa: PTH208
+    assert len(list(file.parent.iterdir())) == 1 + (fault == signal.SIGKILL)
     assert command("export", "csv", file)[0] == 0
     assert len(list(csv.DictReader(file.read_text().splitlines()))) == 6
+    assert list(file.parent.iterdir()) == [file]
+
+
+@pytest.mark.parametrize("form", ["pdf", "dataset"])
+def test_the_rerun_of_a_killed_export_leaves_no_unfinished_file(
+    sqlite_store, command, tmp_path, form
+):
+    out = tmp_path / "out"
+    for seed in range(3):
+        sign(sqlite_store, add(sqlite_store, seed))
+    interrupted("pathlib:Path", "write_bytes", int(signal.SIGKILL), "export", form, out)
+    assert len(list(out.rglob(".*case-000003*"))) == 1
+    sqlite_store.delete(3)
+    assert command("export", form, out)[0] == 0
+    assert list(out.rglob("*case-000003*")) == []
+
+
+def test_an_export_spares_a_file_that_another_is_writing(sqlite_store, command, tmp_path):
+    with saving(tmp_path / "cases.csv") as temporary:
+        temporary.write_text("whole")
+        assert command("export", "history", tmp_path / "history.csv")[0] == 0
+    assert (tmp_path / "cases.csv").read_text() == "whole"

@@ -8,6 +8,7 @@ import typer
 
 from uqcxr.cli.console import complain, progress_bar, tell
 from uqcxr.errors import ExportError, FilmError
+from uqcxr.paths import remove_unfinished
 
 if TYPE_CHECKING:
     from uqcxr.review.cases import Case
@@ -76,6 +77,7 @@ def _table(file: Path, write: Callable[["Store", TextIO], int]) -> None:
     from uqcxr.review.exports.spreadsheets import ENCODING
     from uqcxr.review.store import open_store
 
+    remove_unfinished(file.parent)
     with saving(file) as temporary, temporary.open("w", encoding=ENCODING, newline="") as out:
         count = write(open_store(), out)
     tell(f"Wrote {count:,} rows to {file}.")
@@ -91,6 +93,7 @@ def _each_case(
     from uqcxr.review.listing import Selection, case_ids
     from uqcxr.review.store import open_store
 
+    remove_unfinished(folder)
     store, written, failed = open_store(), 0, False
     ids = chosen or case_ids(store, Selection(state="all", by_arrival=True))
     with progress_bar() as progress:

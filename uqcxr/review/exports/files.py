@@ -9,7 +9,7 @@ from pathlib import Path, PurePath
 import sqlalchemy as sa
 
 from uqcxr.errors import ExportError
-from uqcxr.paths import replacing
+from uqcxr.paths import remove_unfinished, replacing
 from uqcxr.review.cases import Case
 from uqcxr.review.exports import spreadsheets
 from uqcxr.review.labelling import LABEL_COLUMNS, labelled_cases
@@ -75,6 +75,8 @@ def write_dataset(store: Store, folder: Path) -> Iterator[None]:
     The labels come last, so that a folder from a run that was stopped is no dataset.
     """
     _claim(folder)
+    remove_unfinished(folder)
+    remove_unfinished(folder / "images")
     rows = []
     with store.database.reading() as connection:
         for labelled in labelled_cases(connection, usable_only=True):
