@@ -232,6 +232,9 @@ def test_dicom_exports_are_valid_and_marked_as_research(
     values = [it.value for it in report.iterall() if it.keyword in ("NumericValue", "TextValue")]
     assert {60, NOT_A_DEVICE} <= {it if isinstance(it, str) else float(it) for it in values}
     assert any("Dr Ünal" in str(it) and "Present: effusion. Left base." in str(it) for it in values)
+    coded = [it for seq in report.iterall() if seq.keyword == "ConceptCodeSequence" for it in seq]
+    schemes = {it.CodeMeaning: it.CodingSchemeDesignator for it in coded}
+    assert (schemes["Pleural effusion"], schemes["Pleural thickening"]) == ("SCT", "99UQCXR")
     if header == "whole":
         assert report.StudyInstanceUID == pydicom.dcmread(io.BytesIO(data)).StudyInstanceUID
         film = capture.pixel_array[: capture.Columns]

@@ -21,21 +21,21 @@ from uqcxr.review.exports.pictures import caption, picture
 _SCHEME = "99UQCXR"
 _REPORT_SERIES, _CAPTURE_SERIES = 9901, 9902
 _CAPTURE_PIXELS, _MOST_CAPTURES = 1024, 4
-_SNOMED = {
-    "Atelectasis": ("46621007", "Atelectasis"),
-    "Cardiomegaly": ("8186001", "Cardiomegaly"),
-    "Effusion": ("60046008", "Pleural effusion"),
-    "Infiltration": ("409609008", "Radiologic infiltrate of lung"),
-    "Mass": ("309529002", "Lung mass"),
-    "Nodule": ("786838002", "Nodule of lung"),
-    "Pneumonia": ("233604007", "Pneumonia"),
-    "Pneumothorax": ("36118008", "Pneumothorax"),
-    "Consolidation": ("95436008", "Lung consolidation"),
-    "Edema": ("19242006", "Pulmonary edema"),
-    "Emphysema": ("87433001", "Pulmonary emphysema"),
-    "Fibrosis": ("51615001", "Fibrosis of lung"),
-    "Pleural_Thickening": ("73725006", "Thickening of pleura"),
-    "Hernia": ("39839004", "Diaphragmatic hernia"),
+_FINDING_CODES = {
+    "Atelectasis": Code("46621007", "SCT", "Atelectasis"),
+    "Cardiomegaly": Code("8186001", "SCT", "Cardiomegaly"),
+    "Effusion": Code("60046008", "SCT", "Pleural effusion"),
+    "Infiltration": Code("409609008", "SCT", "Radiologic infiltrate of lung"),
+    "Mass": Code("309529002", "SCT", "Lung mass"),
+    "Nodule": Code("786838002", "SCT", "Nodule of lung"),
+    "Pneumonia": Code("233604007", "SCT", "Pneumonia"),
+    "Pneumothorax": Code("36118008", "SCT", "Pneumothorax"),
+    "Consolidation": Code("95436008", "SCT", "Lung consolidation"),
+    "Edema": Code("19242006", "SCT", "Pulmonary edema"),
+    "Emphysema": Code("87433001", "SCT", "Pulmonary emphysema"),
+    "Fibrosis": Code("51615001", "SCT", "Fibrosis of lung"),
+    "Pleural_Thickening": Code("PLEURAL_THICK", _SCHEME, "Pleural thickening"),
+    "Hernia": Code("39839004", "SCT", "Diaphragmatic hernia"),
 }
 
 
@@ -106,10 +106,9 @@ def _group(
         Code("HIGH", _SCHEME, "Highest member's probability"): result.high,
     }
     call = Code(result.call.upper(), _SCHEME, CALL_WORDS[result.call].capitalize())
-    value, meaning = _SNOMED[finding]
     return hd.sr.MeasurementsAndQualitativeEvaluations(
         tracking_identifier=hd.sr.TrackingIdentifier(hd.UID(), display_name(finding)),
-        finding_type=Code(value, "SCT", meaning),
+        finding_type=_FINDING_CODES[finding],
         measurements=[
             hd.sr.Measurement(name, round(100 * share, 2), Code("%", "UCUM", "Percent"))
             for name, share in figures.items()
