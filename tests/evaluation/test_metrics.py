@@ -95,7 +95,7 @@ def test_no_slope_for_constant_or_separating_probabilities(probability):
 def test_a_finding_with_one_class_is_not_estimable_and_leaves_the_macro(label):
     labels, probability, weights = films(0)
     labels[:, 0] = label
-    roc, precision = metrics.areas(labels, probability, weights)
+    roc, precision = (area(labels, probability, weights) for area in (metrics.auroc, metrics.auprc))
     assert np.isnan([roc[0], precision[0]]).all()
     assert metrics.macro(roc) == pytest.approx(roc[1:].mean())
 

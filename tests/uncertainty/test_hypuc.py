@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from sklearn.linear_model import LinearRegression
 
-from uqcxr.uncertainty.hypuc import band_of, combine, coverage, fit_age, uce
+from uqcxr.uncertainty.hypuc import band_of, combine, fit_age
 from uqcxr.uncertainty.sample import Sample
 from uqcxr.uncertainty.trees import BoostedTrees, boost, export_trees
 
@@ -20,6 +20,10 @@ def overconfident(count, seed):
 
 def one_film_each(count):
     return Sample(np.zeros((count, 14)), np.ones(count), np.arange(count))
+
+
+def coverage(ages, mean, sigma):
+    return np.mean(np.abs(ages - mean) <= 1.96 * sigma)
 
 
 @pytest.fixture(scope="module")
@@ -63,14 +67,15 @@ def test_the_blend_undoes_bias_and_timidity_and_trusts_the_better_member():
 def test_members_that_know_nothing_of_age_still_give_an_honest_interval():
     means, sigmas, ages = overconfident(500, 0)
     estimate = fit_age(95 - means, sigmas, ages, one_film_each(500)).estimate(95 - means, sigmas)
-    assert coverage(ages, estimate.mean, estimate.sigma, np.ones(500)) > 0.93
+    assert coverage(ages, estimate.mean, estimate.sigma) > 0.93
 
 
 def test_each_step_lowers_the_calibration_error_of_the_old(unseen):
     estimate, ages = unseen
-    old = np.where(estimate.mean > 55, ages, np.nan)
+    old = estimate.mean > 55
     members, scaled, hyperfine = (
-        uce(old, estimate.mean, sigma, np.ones(len(ages))) for sigma in estimate.steps.values()
+        abs(coverage(ages[old], estimate.mean[old], sigma[old]) - 0.95)
+        for sigma in estimate.steps.values()
     )
     assert members > 0.4 > scaled > 0.05 > hyperfine
 
@@ -78,7 +83,7 @@ def test_each_step_lowers_the_calibration_error_of_the_old(unseen):
 def test_the_interval_is_two_sided_and_covers_95_percent(unseen):
     estimate, ages = unseen
     np.testing.assert_allclose(estimate.high, stats.norm.ppf(0.975, estimate.mean, estimate.sigma))
-    covered = coverage(ages, estimate.mean, estimate.sigma, np.ones(len(ages)))
+    covered = coverage(ages, estimate.mean, estimate.sigma)
     assert covered == pytest.approx(0.95, abs=0.015)
     assert estimate.low.min() >= 0
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from uqcxr.evaluation.bootstrap import Weights, group_totals, mean, observed_weights, ratio, totals
 from uqcxr.uncertainty.decomposition import logit, sigmoid
+from uqcxr.uncertainty.sample import weighted_quantile
 from uqcxr.uncertainty.stored import AnyFloats, Floats
 
 Binning = Literal["width", "mass"]
@@ -51,14 +52,7 @@ def auroc(labels: AnyFloats, scores: AnyFloats, weights: Weights) -> Floats:
 
 def auprc(labels: AnyFloats, scores: AnyFloats, weights: Weights) -> Floats:
     """Average precision: the area under the precision-recall curve, without interpolation."""
-    return areas(labels, scores, weights)[1]
-
-
-def areas(labels: AnyFloats, scores: AnyFloats, weights: Weights) -> tuple[Floats, Floats]:
-    """Return AUROC and AUPRC from one ranking."""
-    rankings = (_rank(*pair, weights) for pair in _columns(labels, scores))
-    both = np.array([(_roc_area(*ranked), _precision_area(*ranked)) for ranked in rankings])
-    return both[:, 0], both[:, 1]
+    return np.array([_precision_area(*_rank(*pair, weights)) for pair in _columns(labels, scores)])
 
 
 def confusion(labels: AnyFloats, answers: AnyFloats, weights: Weights) -> Confusion:
@@ -107,12 +101,12 @@ def ece(
     return ratio(np.array(gaps), totals(weights, ~np.isnan(labels + probability)))
 
 
-def bin_edges(values: Floats, weights: Floats, binning: Binning, count: int = ECE_BINS) -> Floats:
+def bin_edges(values: Floats, weights: Floats, binning: Binning) -> Floats:
     """Return the edges between bins: evenly from 0 to 1, or at the weighted quantiles."""
-    steps = np.arange(1, count) / count
+    steps = np.arange(1, ECE_BINS) / ECE_BINS
     if binning == "width" or not len(values):
         return steps
-    return np.unique(np.quantile(values, steps, weights=weights, method="inverted_cdf"))
+    return np.unique(weighted_quantile(values, weights, steps))
 
 
 def bin_of(values: AnyFloats, edges: Floats) -> NDArray[np.intp]:

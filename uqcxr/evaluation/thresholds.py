@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from uqcxr.evaluation.curves import confusion_along
 from uqcxr.evaluation.metrics import decide
+from uqcxr.uncertainty.sample import Sample
 from uqcxr.uncertainty.stored import Floats
 
 _FOLDS = 5
@@ -29,10 +30,8 @@ def cross_fitted_answers(
 
     Where the others hold no positive film, the threshold is one half.
     """
-    folds = np.random.default_rng(0).permutation(patients.max() + 1)[patients] % _FOLDS
     answers = np.full(probability.shape, np.nan)
-    for fold in np.unique(folds):
-        held = folds == fold
+    for held in Sample(labels, weights, patients).folds(_FOLDS):
         thresholds = f1_thresholds(labels[~held], probability[~held], weights[~held])
         answers[held] = decide(probability[held], np.nan_to_num(thresholds, nan=0.5))
     return answers

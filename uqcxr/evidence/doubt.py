@@ -15,6 +15,7 @@ from uqcxr.evidence.figures import exact, stack, tabulate
 from uqcxr.evidence.scores import NAMES, draws, with_macro
 from uqcxr.evidence.source import Source, columns_of, remembered
 from uqcxr.uncertainty.decomposition import member_mean
+from uqcxr.uncertainty.sample import weighted_quantile
 from uqcxr.uncertainty.stored import Floats
 
 QUANTILES = {"p05": 0.05, "p25": 0.25, "p50": 0.5, "p75": 0.75, "p95": 0.95}
@@ -66,9 +67,7 @@ def epistemic_by_set(sets: Mapping[str, Source]) -> pd.DataFrame:
                 "ratio": ratio(means[0], reference[0]),
                 "rank_rise": means[1] - reference[1],
             }
-        spread = np.quantile(
-            values[:, 0], list(QUANTILES.values()), weights=source.weights, method="inverted_cdf"
-        )
+        spread = weighted_quantile(values[:, 0], source.weights, list(QUANTILES.values()))
         table = stack(
             exact({"films": np.array([len(values)], float)}, [name]), tabulate(figures, [name])
         )

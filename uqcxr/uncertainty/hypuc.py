@@ -129,21 +129,6 @@ def band_of(ages: AnyFloats) -> NDArray[np.intp]:
     return np.searchsorted(_BAND_EDGES, ages, side="right")
 
 
-def coverage(
-    ages: AnyFloats, mean: Floats, sigma: Floats, weights: Floats, level: float = LEVEL
-) -> float:
-    """Return the weighted share of known ages that lie inside their interval."""
-    miss = np.abs(ages - mean) - half_width(level) * sigma
-    return float(member_mean(np.where(np.isnan(miss), np.nan, miss <= 0), weights))
-
-
-def uce(
-    ages: AnyFloats, mean: Floats, sigma: Floats, weights: Floats, level: float = LEVEL
-) -> float:
-    """Return the uncertainty calibration error: the gap between coverage and its promise."""
-    return abs(coverage(ages, mean, sigma, weights, level) - level)
-
-
 def fit_age(
     means: AnyFloats, sigmas: AnyFloats, ages: Floats, sample: Sample
 ) -> AgeCalibration | None:
