@@ -29,7 +29,7 @@ TABLES = {
 }
 
 
-def workbook(text, *, cover=False):
+def workbook(text, *, cover=False, copy=False, b2_format="General"):
     book = openpyxl.Workbook()
     sheet = book.active
     if cover:
@@ -37,6 +37,9 @@ def workbook(text, *, cover=False):
         sheet = book.create_sheet()
     for line in text.splitlines():
         sheet.append([float(c) if c[:1].isdigit() else c or None for c in line.split(",")])
+    sheet["B2"].number_format = b2_format
+    if copy:
+        book.copy_worksheet(sheet)
     book.save(saved := io.BytesIO())
     return saved.getvalue()
 
@@ -58,6 +61,7 @@ SAVED = {
     "spaces": lambda t: t.replace(",", " , "),
     "all in quotes": lambda t: each_line(t, lambda line: '"' + line.replace(",", '","') + '"'),
     "header again": lambda t: t + t.splitlines()[0],
+    "header again, with its mark": lambda t: f"\ufeff{t}\ufeff{t.splitlines()[0]}",
     "spaced finding": lambda t: t.replace("Pleural_Thickening", "Pleural Thickening"),
     "lower case": str.lower,
     "gzip": lambda t: gzip.compress(t.encode()),
@@ -89,6 +93,9 @@ FAULTS = {
     "row as the spreadsheet counts": (b"Audit\n\nfilm,Mass\n\na,#DIV/0!\n", "row 5: Mass is '#DIV"),
     "thousands or decimals": (b'film,Mass\na,"1,000"\n', "row 2.*thousands or decimals"),
     "column twice": (b"film,Mass,mass\na,0.5,0.5\n", "two columns for Mass"),
+    "joined in another order": (b"film,Mass,Edema\na,0,1\nfilm,Edema,Mass\nb,1,0", "row 3.*order"),
+    "two sheets": (workbook(CLEAN, copy=True), "on 2 sheets"),
+    "error in a cell": (workbook("film,Mass\na,#REF!"), "row 2: Mass is '#REF!'"),
     "total": (b"film,Mass\na,0.5\nTotal,0.5\n", "row 3.*no film"),
 }
 
@@ -98,6 +105,12 @@ def test_a_fault_is_named(fault):
     data, cause = FAULTS[fault]
     with pytest.raises(TableError, match=cause):
         read_predictions(data)
+
+
+@pytest.mark.parametrize(("stored", "shown_as"), [(0.12, "0.0%"), (12, '0"%"'), (12, "General")])
+def test_a_percentage_in_a_workbook_is_divided_once(stored, shown_as):
+    data = workbook(f"finding,prevalence (%)\nMass,{stored}", b2_format=shown_as)
+    assert read_prevalences(data) == {"Mass": 0.12}
 
 
 def test_a_missing_file_is_named(tmp_path):

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -13,6 +14,7 @@ from typing import Any
 import pandas as pd
 
 from uqcxr.errors import TableError
+from uqcxr.findings import spelling_key
 from uqcxr.tables.table import BLANKS, Table, finding_in
 
 MAX_TABLE_BYTES = 500_000_000
@@ -29,17 +31,23 @@ def read_table(
 ) -> Table:
     """Read on from the first row that `is_header`. `needs` says in words what such a row has."""
     name = name or ("The table" if isinstance(source, bytes) else str(source))
-    first_row = ""
+    first_row, tables = "", []
     try:
         for sheet in _sheets(_bytes_of(source, name), name):
             lines = _first_lines(sheet)
             if found := _header_among(lines, is_header):
-                return _parse(sheet, lines, *found, name)
+                tables.append((sheet, lines, *found))
             first_row = first_row or next((line.strip() for line in lines if line.strip()), "")
     except _DAMAGE as error:
         raise TableError(f"{name} is damaged or cut off. Save or copy it again.") from error
     except OSError as error:
         raise TableError(f"{name} cannot be read: {error.strerror}.") from error
+    if len(tables) > 1:
+        raise TableError(
+            f"{name} has such a table on {len(tables)} sheets. Join them, or save one by itself."
+        )
+    if tables:
+        return _parse(*tables[0], name)
     if not first_row:
         raise TableError(f"{name} is empty.")
     raise TableError(f"{name} has no header with {needs}. It begins {first_row[:100]!r}.")
@@ -81,11 +89,31 @@ def _sheets(data: bytes, name: str) -> Iterator[bytes]:
     members = zipfile.ZipFile(io.BytesIO(data)).infolist()
     _check_length(sum(member.file_size for member in members), name)
     try:
-        sheets = pd.read_excel(io.BytesIO(data), None, header=None, dtype=object, engine="openpyxl")
+        with pd.ExcelFile(io.BytesIO(data), engine="openpyxl") as file:
+            book: Any = file.book
+            sheets = list(map(_csv_of, book.worksheets))
     except Exception as error:
         raise TableError(f"{name} is not CSV or xlsx. Save it as one of those.") from error
-    for sheet in sheets.values():
-        yield sheet.to_csv(index=False, header=False).encode()
+    yield from sheets
+
+
+def _csv_of(sheet: Any) -> bytes:
+    """`read_excel` would make a blank of `#REF!`, and drop the sign from a cell that shows 12%."""
+
+    def text(cell: Any) -> str:
+        if isinstance(cell.value, str | None):
+            return cell.value or ""
+        # A sign in quotes or after a backslash is only drawn, and scales nothing.
+        if cell.data_type == "n" and "%" in re.sub(r'".*?"|\\.', "", cell.number_format):
+            return f"{cell.value * 100:.15g}%"
+        return str(cell.value).removesuffix(".0")
+
+    # Some writers state a wrong size.
+    sheet.reset_dimensions()
+    rows = [list(map(text, row)) for row in sheet.rows]
+    width = max(map(len, rows), default=0)
+    csv.writer(saved := io.StringIO()).writerows(row + [""] * (width - len(row)) for row in rows)
+    return saved.getvalue().encode()
 
 
 def _first_lines(sheet: bytes) -> list[str]:
@@ -140,7 +168,12 @@ def _parse(sheet: bytes, lines: list[str], header_row: int, separator: str, name
         )
     first = next(column for column, heading in enumerate(headings) if heading)
     # Tables that were joined end to end repeat their header.
-    table = table.keep(cells.notna().any(axis=1) & (cells[first] != headings[first]))
+    again = cells[first].isin([headings[first], f"\ufeff{headings[first]}"])
+    headers = table.keep(again)
+    for column, heading in enumerate(headings if again.any() else ()):
+        moved = headers.mapped(column, spelling_key) != spelling_key(heading)
+        headers.check(moved, column, "so the columns change here. Give all rows one order.")
+    table = table.keep(cells.notna().any(axis=1) & ~again)
     if table.cells.empty:
         raise TableError(f"{name} has a header but no rows.")
     return table
