@@ -148,6 +148,12 @@ def with_a_hole(way):
     return data[: len(data) // 2] + bytes(1024) + data[len(data) // 2 + 1024 :]
 
 
+def half_copied(way, share=0.8):
+    """The file has its whole length, but only its first blocks were written."""
+    data = EVERY_WAY[way](chest())
+    return data[: int(share * len(data)) // 512 * 512].ljust(len(data), b"\0")
+
+
 def without_pixels():
     made = dataset(chest())
     del made.PixelData
@@ -170,6 +176,8 @@ UNREADABLE = {
     "jpeg cut and closed": (lambda: jpeg_without(0.7, 1), "cut off"),
     "jpeg with a gap": (lambda: jpeg_without(0.5, 0.6), "cut off"),
     "jpeg half downloaded": (lambda: jpeg_without(0.7, 1)[:-2] + bytes(20000), "cut off"),
+    "progressive jpeg with a hole": (lambda: with_a_hole("jpeg progressive"), "damaged"),
+    "cmyk jpeg with a hole": (lambda: with_a_hole("jpeg cmyk"), "damaged"),
     "dicom with no pixels": (without_pixels, "no pixels"),
     "dicom of cut jpeg": (lambda: cut_codestream("JPEG", uid.JPEGBaseline8Bit), "cut off"),
     "dicom of cut jpeg 2000": (lambda: cut_codestream("JPEG2000", uid.JPEG2000), "cut off"),
@@ -203,6 +211,12 @@ NO_FILM = {
     "animated png": (lambda: frames("PNG"), "multi-frame"),
     "animated webp": (lambda: frames("WEBP"), "multi-frame"),
     "dicom series": (lambda: dicom(np.stack([chest()] * 3)), "multi-frame series of 3"),
+    "raw detector image": (
+        lambda: dicom(
+            chest(), PresentationIntentType="FOR PROCESSING", PixelIntensityRelationship="LIN"
+        ),
+        "raw image",
+    ),
     "ct": ((PYDICOM_DATA / "693_J2KR.dcm").read_bytes, "CT slice"),
     "ct by its class": (
         lambda: dicom(chest(), Modality="", SOPClassUID=uid.CTImageStorage),
@@ -235,6 +249,57 @@ def test_a_file_that_is_cut_off_is_never_read(way):
     for share in (0.02, 0.5, 0.9):
         with pytest.raises(FilmError, match=r"cut off|damaged"):
             read_film(data[: int(share * len(data))])
+
+
+@pytest.mark.parametrize(
+    "way",
+    [
+        *("png", "jpeg", "webp", "webp lossless", "bmp rgb", "jpeg 2000"),
+        *("tiff 12 bits", "tiff lzw", "tiff tiled and deflated"),
+        *("dicom 12 bits", "dicom rle", "dicom jpeg", "dicom jpeg-ls", "dicom jpeg 2000"),
+    ],
+)
+def test_a_file_that_ends_in_unwritten_zeros_is_an_error(way):
+    with pytest.raises(FilmError, match=r"cut off|damaged"):
+        read_film(half_copied(way))
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda f: picture(f, "WEBP", method=0),
+        lambda f: picture(f, "JPEG", optimize=True),
+        lambda f: picture(f[::-1], "BMP"),
+        tiff,
+        dicom,
+    ],
+)
+def test_the_zeros_of_a_black_border_are_no_damage(save):
+    film = np.pad(chest(500, 400), ((0, 600), (0, 0)))
+    assert bytes(256) in (data := save(film))[-1000:]
+    assert read_film(data).pixels.shape == film.shape
+
+
+def test_a_mask_that_is_a_little_askew_is_no_damage():
+    film = chest().copy()
+    film[230, 100:] = film[231:] = 0
+    assert read_film(dicom(film)).pixels.shape == film.shape
+
+
+@pytest.mark.parametrize(
+    ("way", "tags"),
+    [
+        ("dicom 8 bits", {"PixelRepresentation": 1}),
+        ("dicom rle", {"BitsStored": 10, "HighBit": 9}),
+        ("dicom jpeg lossless", {"BitsStored": 10, "HighBit": 9}),
+        ("dicom jpeg lossless signed", {"PixelRepresentation": 0}),
+        ("dicom jpeg-ls", {"PixelRepresentation": 1}),
+        ("dicom jpeg 2000", {"PixelRepresentation": 1}),
+        ("dicom jpeg 2000 signed", {"PixelRepresentation": 0}),
+    ],
+)
+def test_a_wrong_sign_or_depth_does_not_wrap_shades_round(way, tags):
+    assert greys_off(said_to_be(way, **tags)).max() < 0.6
 
 
 @pytest.mark.parametrize("way", ["png", "jpeg", "tiff lzw", "webp", "dicom rle", "dicom jpeg-ls"])

@@ -93,6 +93,15 @@ def _check_is_film(header: Dataset) -> None:
         raise FilmError(CUT_OFF)
     if (frames := text_of(header, "NumberOfFrames") or "").isdecimal() and int(frames) > 1:
         raise NotAFilmError(f"This is a multi-frame series of {frames} frames, not one film.")
+    # C.8.11.1.1.1. In linear values all but the air is nearly one shade.
+    if (
+        text_of(header, "PresentationIntentType") == "FOR PROCESSING"
+        and text_of(header, "PixelIntensityRelationship") == "LIN"
+    ):
+        raise NotAFilmError(
+            "This is a detector's raw image (FOR PROCESSING), not a film to be read. "
+            "Export the image that is FOR PRESENTATION."
+        )
     check_size(header.Columns, header.Rows)
 
 

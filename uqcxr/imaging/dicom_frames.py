@@ -2,6 +2,7 @@
 
 import re
 import struct
+from itertools import product
 
 import numpy as np
 from pydicom import Dataset, uid
@@ -9,8 +10,8 @@ from pydicom.encaps import generate_frames
 from pydicom.pixels.decoders.base import get_decoder
 
 from uqcxr.errors import FilmError
-from uqcxr.imaging.complaints import listening
-from uqcxr.imaging.pictures import decode_picture
+from uqcxr.imaging.damage import CORRUPT_JPEG, is_torn, listening
+from uqcxr.imaging.pictures import check_jpeg
 from uqcxr.imaging.raster import Values
 
 CUT_OFF = "The DICOM file has no pixels, or is cut off before they end. Export or copy it again."
@@ -32,8 +33,6 @@ _DECODERS = {
     **dict.fromkeys((uid.JPEG2000Lossless, uid.JPEG2000), "gdcm"),
     **dict.fromkeys((uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K), "pylibjpeg"),
 }
-# libjpeg's words. Some encoders leave a few bytes of padding, which do no harm.
-_CORRUPT_JPEG = re.compile(r"Corrupt JPEG data: (?!\d\d? extraneous)")
 _JPEG_FRAME_MARKERS = {*range(0xC0, 0xD0), 0xF7} - {0xC4, 0xC8, 0xCC}
 
 
@@ -48,7 +47,7 @@ def frame_of(dataset: Dataset) -> Values:
         raise FilmError(CUT_OFF)
     syntax = _syntax_of(dataset, encapsulated=declared == _UNDEFINED_LENGTH)
     try:
-        return _decoded(dataset, syntax, raw.value)
+        return _decoded(dataset, syntax, raw.value, getattr(raw, "value_tell", 0))
     except (FilmError, MemoryError):
         raise
     except Exception as error:
@@ -71,7 +70,7 @@ def _syntax_of(dataset: Dataset, *, encapsulated: bool) -> uid.UID:
     return uid.ExplicitVRLittleEndian if little_endian else uid.ExplicitVRBigEndian
 
 
-def _decoded(dataset: Dataset, syntax: uid.UID, pixel_data: bytes) -> Values:
+def _decoded(dataset: Dataset, syntax: uid.UID, pixel_data: bytes, offset: int) -> Values:
     # Old and hand-made files leave out what has only one sensible value.
     for keyword, usual in (
         ("SamplesPerPixel", 1),
@@ -86,6 +85,8 @@ def _decoded(dataset: Dataset, syntax: uid.UID, pixel_data: bytes) -> Values:
     spare_low_bits = 0
     if syntax not in _DECODERS:
         _check_length(dataset, len(pixel_data))
+        if is_torn(pixel_data, len(pixel_data) // dataset.Rows, offset):
+            raise FilmError(CUT_OFF)
         # Before 2014 the stored bits could lie at the top of each word (PS3.5 8.1.1).
         if dataset.BitsStored <= (dataset.get("HighBit") or 0) < dataset.BitsAllocated:
             spare_low_bits = dataset.HighBit + 1 - dataset.BitsStored
@@ -96,10 +97,9 @@ def _decoded(dataset: Dataset, syntax: uid.UID, pixel_data: bytes) -> Values:
         # GDCM reads 12-bit JPEG by its markers, though pydicom does not offer it that syntax.
         syntax = uid.JPEGLossless
     dataset.file_meta.TransferSyntaxUID = syntax
-    values = _by_decoder(dataset, syntax, pixel_data)
-    if syntax not in _DECODERS and dataset.BitsAllocated == 16 and values.ndim == 2:
-        words = np.frombuffer(pixel_data, "<u2" if syntax.is_little_endian else ">u2", values.size)
-        values = _unwrapped(values, words.reshape(values.shape))
+    is_grey = dataset.PhotometricInterpretation.startswith("MONO") and dataset.SamplesPerPixel == 1
+    read = _greys if is_grey and dataset.BitsAllocated in (8, 16) else _by_decoder
+    values = read(dataset, syntax, pixel_data)
     if syntax not in _DECODERS or syntax == uid.RLELossless:
         _check_not_swapped(dataset, values)
     return values >> spare_low_bits if spare_low_bits else values
@@ -111,10 +111,10 @@ def _by_decoder(dataset: Dataset, syntax: uid.UID, pixel_data: bytes) -> Values:
     if plugin == "pillow" and dataset.SamplesPerPixel == 1:
         plugin = "gdcm"
     elif plugin == "pillow":
-        decode_picture(_codestream(pixel_data), "JPEG")
+        check_jpeg(_codestream(pixel_data))
     with listening() as complaints:
         values, _ = get_decoder(syntax).as_array(dataset, index=0, decoding_plugin=plugin)
-    if _CORRUPT_JPEG.search(complaints.getvalue()) or (plugin == "gdcm" and not values.any()):
+    if CORRUPT_JPEG.search(complaints.getvalue()) or (plugin == "gdcm" and not values.any()):
         raise ValueError("the decoder made pixels up")
     # Of RLE that unpacks to more than the header says, pydicom only warns.
     for held, stated in re.findall(r"RLE.* (\d+) vs\. (\d+) bytes", complaints.getvalue()):
@@ -136,19 +136,36 @@ def _check_length(dataset: Dataset, length: int) -> None:
         raise _wrong_size(dataset, f"{int(length / pixel_bytes):,} pixels")
 
 
-def _unwrapped(values: Values, words: Values) -> Values:
+def _greys(dataset: Dataset, syntax: uid.UID, pixel_data: bytes) -> Values:
     """With a wrong sign or too few bits in the header, shades wrap round from white to black."""
+    bits, signed = dataset.BitsStored, bool(dataset.PixelRepresentation)
+    # These two say their own depth. Of the rest, decoders would clear the bits past the header's.
+    knows_depth = syntax in (*uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes)
+    if not knows_depth:
+        dataset.BitsStored = dataset.BitsAllocated
+    words = _by_decoder(dataset, syntax, pixel_data)
+    words = words.astype(words.dtype.newbyteorder("="), copy=False)
+    whole = 8 * words.itemsize
+    height, width = words.shape
+    rows = slice(height // 5, -height // 5, max(1, height // (2 * _ROWS_COMPARED)))
 
-    def leaps(reading: Values) -> float:
-        height, width = reading.shape
-        rows = slice(height // 5, -height // 5, max(1, height // (2 * _ROWS_COMPARED)))
-        middle = reading[rows, width // 5 : -width // 5].astype(np.int32)
+    def leaps(reading: tuple[int, bool]) -> float:
+        middle = _low_bits(words[rows, width // 5 : -width // 5], *reading).astype(np.int32)
         return float((np.abs(np.diff(middle)) > np.ptp(middle) / 2).mean())
 
-    if (as_stated := leaps(values)) < _MOST_LEAPS:
-        return values
-    smoothest = min(words, words.view(words.dtype.str.replace("u", "i")), key=leaps)
-    return smoothest if 10 * leaps(smoothest) < as_stated else values
+    stated = (whole if knows_depth else bits, signed)
+    if leaps(stated) < _MOST_LEAPS:
+        return _low_bits(words, *stated)
+    smoothest = min(product((whole, bits), (False, True)), key=leaps)
+    return _low_bits(words, *(smoothest if 10 * leaps(smoothest) < leaps(stated) else stated))
+
+
+def _low_bits(words: Values, bits: int, signed: bool) -> Values:
+    values = words.view(f"{'i' if signed else 'u'}{words.itemsize}")
+    if (spare := 8 * words.itemsize - bits) > 0:
+        values = values << spare
+        values >>= spare
+    return values
 
 
 def _check_not_swapped(dataset: Dataset, values: Values) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageFile
 
 from uqcxr.errors import FilmError, NotAFilmError
+from uqcxr.imaging.damage import CORRUPT_JPEG, is_torn, listening
 from uqcxr.imaging.limits import check_size
 from uqcxr.imaging.raster import Raster, Values, grey_of, sample_of, spanning
 
@@ -21,10 +22,12 @@ _PLUGINS = {
     "GIF": "Gif",
     "JPEG2000": "Jpeg2K",
 }
-_ORIENTATION, _BITS_PER_SAMPLE, _PHOTOMETRIC, _SAMPLE_FORMAT = 274, 258, 262, 339
+_ORIENTATION, _HEIGHT, _BITS_PER_SAMPLE, _PHOTOMETRIC, _SAMPLE_FORMAT = 274, 257, 258, 262, 339
+_STRIP_OFFSETS, _STRIP_BYTES, _TILE_OFFSETS, _TILE_BYTES = 273, 279, 324, 325
 # For each EXIF orientation: whether to mirror left and right, then the turns anticlockwise.
 _UPRIGHT = {2: (1, 0), 3: (0, 2), 4: (1, 2), 5: (1, 1), 6: (0, 3), 7: (1, 3), 8: (0, 1)}
 _PAGES_LOOKED_AT = 16
+_BMP_RUN_LENGTHS = (1, 2)
 _JPEG_SCAN, _JPEG_END, _JPEG_FILLING = b"\xff\xda", b"\xff\xd9", 128
 _PNG_CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
 
@@ -34,7 +37,21 @@ def is_plain(data: bytes, kind: str) -> bool:
     if kind == "PNG":
         return not _is_deep_colour_png(data)
     # A progressive JPEG has many scans, and with enough of them takes hours.
-    return kind == "JPEG" and data.count(_JPEG_SCAN) < 4
+    if kind != "JPEG" or data.count(_JPEG_SCAN) >= 4:
+        return False
+    # Zeros are a flat border or a part that was never copied, and only `check_jpeg` can tell.
+    return data.find(bytes(256), data.rfind(_JPEG_SCAN)) < 0
+
+
+def check_jpeg(data: bytes) -> None:
+    """Raise ValueError for damage that libjpeg warns of. Pillow hides that, and OpenCV does not."""
+    # Zeros decode as a pattern, and with enough of them libjpeg never looks for the end.
+    if data.endswith(bytes(256)) and _JPEG_END not in data[data.rfind(_JPEG_SCAN) :]:
+        raise ValueError("it has no end")
+    with listening() as complaints:
+        _by_opencv(data)
+    if CORRUPT_JPEG.search(complaints.getvalue()):
+        raise ValueError("the decoder made pixels up")
 
 
 def decode_picture(data: bytes, kind: str) -> Raster:
@@ -81,8 +98,7 @@ def _stored_values(data: bytes, kind: str) -> tuple[Values, bool]:
     deep = max(tags.get(_BITS_PER_SAMPLE, (8,))) > 8 or _is_deep_colour_png(data)
     # Pillow keeps only the top 8 bits of colour, which for a 12-bit film is 16 shades.
     values = _by_opencv(data) if deep and len(image.getbands()) > 1 else _by_pillow(image)
-    is_filled_in = {"JPEG": _is_filled_in_jpeg, "PNG": _is_filled_in_png}.get(kind)
-    if is_filled_in and is_filled_in(data, values):
+    if _is_filled_in(data, kind, image, values):
         raise EOFError
     if kind != "TIFF":
         return _upright(values, image), False
@@ -117,11 +133,27 @@ def _by_opencv(data: bytes) -> Values:
     return values if values.ndim == 2 else values[..., [2, 1, 0, 3][: values.shape[2]]]
 
 
+def _is_filled_in(data: bytes, kind: str, image: Image.Image, values: Values) -> bool:
+    """Whether the decoder made up pixels that the file lacks."""
+    match kind:
+        case "JPEG":
+            return _is_filled_in_jpeg(data, values)
+        case "PNG":
+            return _is_filled_in_png(data, values)
+        case "WEBP":
+            return _is_filled_in_webp(data, values)
+        case "TIFF":
+            return _is_filled_in_tiff(data, image)
+        case "BMP" if image.info["compression"] not in _BMP_RUN_LENGTHS:
+            return is_torn(data, (len(data) - int.from_bytes(data[10:14], "little")) // len(values))
+    return False
+
+
 def _is_filled_in_jpeg(data: bytes, values: Values) -> bool:
-    """Where a JPEG's data end too soon, libjpeg makes the rest up, and Pillow says nothing."""
-    # A download that stopped leaves zeros, which decode as a pattern.
-    if data.endswith(bytes(256)) and _JPEG_END not in data[data.rfind(_JPEG_SCAN) :]:
-        return True
+    """Where a JPEG's data end too soon, libjpeg makes the rest grey, and Pillow says nothing."""
+    if not is_plain(data, "JPEG"):
+        check_jpeg(data)
+        return False
     if (values[-1, -1] != _JPEG_FILLING).any():
         return False
     # More data would go into the part that was filled in, whereas a whole picture ignores them.
@@ -144,6 +176,34 @@ def _is_filled_in_png(data: bytes, values: Values) -> bool:
             stream.append(data[at + 8 : at + 8 + length])
         at += length + 12
     return len(zlib.decompressobj().decompress(b"".join(stream), expected)) < expected
+
+
+def _is_filled_in_webp(data: bytes, values: Values) -> bool:
+    """Lossy data may end in zeros for a flat border, but then the picture depends on them."""
+    at = 12
+    while at < len(data) and data[at : at + 4] != b"VP8 ":
+        at += 8 + (int.from_bytes(data[at + 4 : at + 8], "little") + 1) // 2 * 2
+    end = at + 8 + int.from_bytes(data[at + 4 : at + 8], "little")
+    if at >= len(data) or data[end - 64 : end] != bytes(64):
+        return False
+    with suppress(OSError):
+        changed = _open(data[: end - 32] + b"\x55" * 32 + data[end:], "WEBP")
+        return np.array_equal(_by_pillow(changed), values)
+    return False
+
+
+def _is_filled_in_tiff(data: bytes, image: Image.Image) -> bool:
+    tags = getattr(image, "tag_v2", {})
+    starts = tags.get(_STRIP_OFFSETS) or tags[_TILE_OFFSETS]
+    lengths = tags.get(_STRIP_BYTES) or tags.get(_TILE_BYTES, ())
+    if "deflate" in image.info["compression"]:
+        # libtiff stops when it has its rows, before the checksum.
+        for start, length in zip(starts, lengths, strict=False):
+            if length:
+                zlib.decompress(data[start : start + length])
+    if image.info["compression"] != "raw" or _STRIP_BYTES not in tags:
+        return False
+    return is_torn(data, sum(lengths) // tags[_HEIGHT])
 
 
 def _is_deep_colour_png(data: bytes) -> bool:
