@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
@@ -176,6 +177,63 @@ def test_a_lasso_lists_its_films_and_keys_step_through_them(page, site, test_fil
     page.keyboard.press("j")
     expect(page.locator(".film-heading")).to_contain_text(picked["film"].iloc[2])
     expect(page).to_have_url(re.compile(f"film={picked.index[2]}"))
+
+
+def test_sliders_move_the_threshold_and_narrow_the_list(page, site, test_films):
+    visit(page, site, "performance?tab=threshold&finding=Effusion&threshold=0.1", "1,000 films")
+    page.get_by_role("slider", name="Threshold").press("ArrowRight")
+    expect(page).to_have_url(re.compile("threshold=0.11"))
+    wait_until_drawn(page, "11%")
+
+    visit(page, site, "errors?kind=missed&finding=Effusion&age_min=59", "Labelled:")
+    page.get_by_role("button", name="Ranges").click()
+    page.get_by_role("slider", name="Age").first.press("ArrowRight")
+    expect(page).to_have_url(re.compile("age_min=60"))
+    expected = matching(test_films, Filters(kind="missed", finding="Effusion", age_min=60))
+    expect(page.locator(".film-list li")).to_have_count(len(expected))
+
+
+def test_a_film_folder_is_set_on_the_page(page, site, test_films, tmp_path):
+    for name in test_films.films["film"][:2]:
+        shutil.copy(offline_example().path, tmp_path / Path(name).with_suffix(".dcm").name)
+    visit(page, site, "errors", "Only films at hand (1)")
+    page.get_by_role("button", name="Film folder").click()
+    field = page.get_by_role("textbox", name="Or name the folder here")
+    for typed, words in {"/no/such": "no folder at /no/such", tmp_path: "at hand (2)"}.items():
+        field.fill(str(typed))
+        field.press("Enter")
+        expect(page.get_by_text(words)).to_be_visible()
+
+
+def test_hiding_identities_takes_the_sites_own_names_off_the_errors_page(
+    page, site, test_films, monkeypatch, tmp_path
+):
+    own = test_films.take(test_films.films.index[:40])
+    names = [f"Jane Doe {row}.dcm" for row in range(40)]
+    shutil.copy(offline_example().path, tmp_path / names[0])
+    notes = ("Left out Jane Doe 41.dcm.",)
+    own = replace(own, films=own.films.assign(film=names), scored=None, notes=notes)
+    monkeypatch.setenv("UQCXR_HOME", str(site.home))
+    runs.save_run(replace(own, film_folder=tmp_path), "own")
+    visit(page, site, "errors?source=run:own", "Jane Doe 0.dcm")
+    expect(page.locator(".viewer.painted")).to_contain_text("Jane Doe 0.dcm")
+    expect(page.get_by_role("button", name="1 note")).to_be_visible()
+
+    other = page.context.new_page()
+    other.goto(f"{site.url}/worklist")
+    other.get_by_role("switch", name="Hide identities").click()
+    other.close()
+    expect(page.locator(".viewer.painted")).to_contain_text("Film 1")
+    expect(page.get_by_text("Doe")).to_have_count(0)
+
+    frames = []
+    page.on("websocket", lambda socket: socket.on("framereceived", lambda it: frames.append(it)))
+    visit(page, site, "errors?source=run:own", "Film 1")
+    with page.expect_download() as saved:
+        page.get_by_role("button", name="Table").click()
+    assert set(pd.read_csv(saved.value.path())["film"]) == {f"Film {n + 1}" for n in range(40)}
+    assert frames
+    assert not [it for it in frames if b"Jane Doe" in it]
 
 
 def test_bad_links_and_uploads_are_explained(page, site, tmp_path):

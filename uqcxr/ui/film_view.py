@@ -34,7 +34,7 @@ def film_view(
     """Show a film with its heatmaps, boxes and findings. `height` is a CSS length."""
     answer = analysis_payload(analysis, shell.bundle()) if analysis and analysis.findings else None
     data = {
-        "id": [film.sha256, analysis and analysis.bundle, finding],
+        "id": [film.sha256, film.name, analysis and analysis.bundle, finding],
         "name": film.name,
         "film": film_payload(film),
         "analysis": answer,

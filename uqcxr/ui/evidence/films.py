@@ -32,7 +32,8 @@ _MOST_ROWS = 2000
 _list = component("evidence/film-list.js", "evidence/film-list.css")
 
 
-def show_films(view: View, toolbar: DeltaGenerator) -> None:
+def show_films(view: View, toolbar: DeltaGenerator, named: bool) -> None:
+    """Unless `named`, a film goes by its place in the source."""
     source = view.source
     paths = films_at_hand(source)
     at_hand = source.films["film"].isin(paths).to_numpy() | ("case" in source.films)
@@ -52,6 +53,8 @@ def show_films(view: View, toolbar: DeltaGenerator) -> None:
     if films.empty:
         st.info("No film passes these filters." + f" {HOW_TO_GET_FILMS}" * (only and not paths))
         return
+    if not named:
+        films = films.assign(film=[f"Film {row + 1}" for row in films.index])
     row = _opened(films, at_hand)
     listed = films[(np.arange(len(films)) < _MOST_ROWS) | (films.index == row)]
     with st.container(horizontal=True, gap="xsmall", wrap=False):
@@ -59,7 +62,7 @@ def show_films(view: View, toolbar: DeltaGenerator) -> None:
             _show_list(listed, row, at_hand)
             _show_count(films, source)
         with st.container(gap="xxsmall"):
-            _show_film(source, row, str(films["finding"][row]), paths)
+            _show_film(source, row, str(films["film"][row]), str(films["finding"][row]), paths)
 
 
 def _opened(films: pd.DataFrame, at_hand: np.ndarray) -> int:
@@ -78,7 +81,7 @@ def _show_list(films: pd.DataFrame, opened: int, at_hand: np.ndarray) -> None:
             film["outcome"],
             OUTCOMES[film["outcome"]],
             percent(film["probability"]),
-            _details(film),
+            _details(film["film"], film),
             bool(at_hand[row]),
         )
         for row, film in zip(films.index.tolist(), films.to_dict("records"), strict=True)
@@ -90,9 +93,9 @@ def _show_list(films: pd.DataFrame, opened: int, at_hand: np.ndarray) -> None:
     )
 
 
-def _details(film: "dict[Any, Any] | pd.Series[Any]") -> str:
+def _details(name: str, film: "dict[Any, Any] | pd.Series[Any]") -> str:
     age = "" if np.isnan(film["age"]) else f"{int(film['age'])} y"
-    details = (film["film"], film["sex"], age, film["view"])
+    details = (name, film["sex"], age, film["view"])
     return " · ".join(each for each in details if pd.notna(each) and each)
 
 
@@ -106,10 +109,11 @@ def _show_count(films: pd.DataFrame, source: Source) -> None:
         )
 
 
-def _show_film(source: Source, row: int, finding: str, paths: dict[str, Path]) -> None:
+def _show_film(source: Source, row: int, name: str, finding: str, paths: dict[str, Path]) -> None:
     film = source.films.iloc[row]
     labelled = [display_name(each) for each in FINDINGS if film[each] == 1] or ["No finding"]
-    heading = f"Labelled: <b>{', '.join(labelled)}</b> <span>· {escape(_details(film))}</span>"
+    details = escape(_details(name, film))
+    heading = f"Labelled: <b>{', '.join(labelled)}</b> <span>· {details}</span>"
     st.html(f'<p class="film-heading">{heading}</p>')
     analysis = _analysis(source, row, paths.get(film["film"]))
     if analysis is None or analysis.film is None:
@@ -120,7 +124,7 @@ def _show_film(source: Source, row: int, finding: str, paths: dict[str, Path]) -
         return
     film_view(
         # A case's own file may be named after its patient.
-        replace(analysis.film, name=film["film"]),
+        replace(analysis.film, name=name),
         analysis,
         key="errors-film",
         finding=finding,

@@ -12,12 +12,15 @@ from uqcxr.plots.catalogue import COMPARISONS, PAGES, Tab
 from uqcxr.plots.chart import View
 from uqcxr.ui.evidence import address, controls, sources
 from uqcxr.ui.evidence.panels import show_panels
+from uqcxr.ui.reading.identities import may_name_films
 from uqcxr.ui.text import plain
 
 _FILMS = Tab("Films", (), ("finding", "filters"))
 
 
-def show_page(page: str, show_films: Callable[[View, DeltaGenerator], None] | None = None) -> None:
+def show_page(
+    page: str, show_films: Callable[[View, DeltaGenerator, bool], None] | None = None
+) -> None:
     """Draw a page of the catalogue, after a tab of films if there is one to show them."""
     add_styles()
     toolbar = st.container(
@@ -42,7 +45,9 @@ def show_page(page: str, show_films: Callable[[View, DeltaGenerator], None] | No
     tab = tabs[index]
     with toolbar:
         controls.show_controls(tab.controls, view)
-        _show_notes(view)
+        named = bool(tab is _FILMS or view.source.notes) and may_name_films(view.source)
+        if named:
+            _show_notes(view)
     with body:
         others = view.other.warnings if view.other else ()
         if cautions := (*address.take_faults(), *view.source.warnings, *others):
@@ -53,7 +58,7 @@ def show_page(page: str, show_films: Callable[[View, DeltaGenerator], None] | No
             ):
                 controls.show_filters(view)
         if show_films and tab is _FILMS:
-            show_films(view, toolbar)
+            show_films(view, toolbar, named)
         show_panels(tab.panels, view)
 
 
