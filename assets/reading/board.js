@@ -6,6 +6,7 @@ import { kbd, menu, notice, plainKey, switches } from "./controls.js";
 import { Line } from "./line.js";
 import { clearFilters, isFiltered, preferences } from "./preferences.js";
 import { caseRow, HEADINGS, intakeLine } from "./rows.js";
+import { noteSeen } from "./seen.js";
 
 const STATES = { waiting: "To read", signed: "Signed", unflagged: "Not flagged", all: "All" };
 const NOTHING = {
@@ -25,6 +26,8 @@ class Board {
 
   update(data) {
     if (!this.line) {
+      this.user = data.user;
+      noteSeen(this.signer, data.seen);
       this.line = new Line(this.streamlit, data.scope, this);
       this.build(data);
       this.line.ask();
@@ -37,7 +40,12 @@ class Board {
   destroy() {
     for (const stop of this.stops) stop();
     uploads.onChange = null;
+    this.sight?.disconnect();
     this.line.close();
+  }
+
+  get signer() {
+    return this.user || preferences.reader;
   }
 
   get isAdding() {
@@ -154,6 +162,7 @@ class Board {
     const body = rows.map((row) => caseRow(row, () => this.open(row.id)));
     const head = el("tr", {}, HEADINGS.map((text) => el("th", { scope: "col" }, text)));
     fill(this.list, rows.length ? el("table", {}, el("thead", {}, head), el("tbody", {}, body)) : this.nothing());
+    this.noteWhatIsSeen(body, rows);
     this.point(0, false);
     const total = counts[preferences.filters.state];
     const turn = (label, step, disabled) => button({ class: "button quiet", disabled, onclick: () => this.turn(step) }, label);
@@ -166,6 +175,16 @@ class Board {
       total > pageSize && [turn("← Previous", -1, start === 0), turn("Next →", 1, start + pageSize >= total)],
       button({ class: "button primary", onclick: () => this.openCursor() }, "Start reading"),
     );
+  }
+
+  /** A row gives the model's reasons away once it is scrolled into view. */
+  noteWhatIsSeen(lines, rows) {
+    this.sight?.disconnect();
+    this.sight = new IntersectionObserver((changes) => {
+      const inView = changes.filter((it) => it.isIntersecting).map((it) => rows[lines.indexOf(it.target)]);
+      noteSeen(this.signer, inView.filter((row) => !row.blind).map((row) => row.film));
+    });
+    for (const line of lines) this.sight.observe(line);
   }
 
   nothing() {

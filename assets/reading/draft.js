@@ -6,10 +6,6 @@ export class Draft {
   constructor(owner, stamp, start) {
     this.key = `draft.${owner}.${stamp}`;
     this.past = [];
-    this.startFrom(start);
-  }
-
-  startFrom(start) {
     this.start = { marks: start?.marks ?? {}, note: start?.note ?? "" };
     Object.assign(this, recall(localStorage, this.key, this.start));
   }

@@ -68,17 +68,17 @@ export class Frame {
   }
 
   /** Name, film, model and marks always change together: none is left over from another case. */
-  showCase({ sheet, model, films, beside, draft }) {
+  showCase({ sheet, model, isUnblinded, films, beside, draft }) {
     this.hanging.show(sheet, films, beside);
     this.whenChanged("model", [sheet?.stamp, Boolean(model)], () => {
       this.hanging.viewer.setAnalysis(model);
       this.checklist.show(model);
     });
-    this.whenChanged("sheet", [sheet, Boolean(model)], () => {
+    this.whenChanged("sheet", [sheet, Boolean(model), isUnblinded], () => {
       const { patient, study } = particulars(sheet?.particulars ?? {});
       const line = el("span", { class: "muted" }, sheet && dotted([...patient, ...study, `#${sheet.id}`]));
       fill(this.patient, el("h2", {}, el("bdi", {}, sheet?.heading)), line);
-      fill(this.summary, sheet && caseBriefing(sheet, model, (name) => this.checklist.choose(name)));
+      fill(this.summary, sheet && caseBriefing(sheet, model, isUnblinded, (name) => this.checklist.choose(name)));
     });
     this.checklist.setMarks(draft?.marks ?? {});
     this.note.disabled = !draft;

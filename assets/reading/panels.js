@@ -8,17 +8,19 @@ import { isFiltered } from "./preferences.js";
 const brief = (kind, picture, title, ...words) =>
   el("div", { class: `brief ${kind}` }, icon(picture), el("p", {}, title && el("b", {}, `${title}. `), words));
 
-export function caseBriefing(sheet, model, choose) {
+export function caseBriefing(sheet, model, isUnblinded, choose) {
   const notices = sheet.notices.map((text) => brief("notice", "notice", null, text));
   const lines = [];
   if (sheet.blind) {
-    lines.push(notices, brief("notice", "heat", "Read first", "The model appears once you commit your own read."));
+    const caveat = isUnblinded && " You have already seen its answer on this film, so the read is recorded as not blind.";
+    lines.push(notices, brief("notice", "heat", "Read first", "The model appears once you commit your own read.", caveat));
   } else if (!sheet.analysed) {
     lines.push(notices, brief("forced", "blocked", ...sheet.reasons));
   } else if (model) {
     lines.push(sheet.queue === "audit" && brief("notice", "notice", "Audit", "Drawn at random."), briefing(model, choose));
   }
-  const first = sheet.firstRead && el("p", { class: "verdict" }, el("b", {}, "Your first read. "), sheet.firstRead.words);
+  const title = sheet.firstRead?.wasBlind ? "Your first read. " : "Your first read, not blind. ";
+  const first = sheet.firstRead && el("p", { class: "verdict" }, el("b", {}, title), sheet.firstRead.words);
   return el("div", { class: "briefing" }, lines, first, sheet.verdicts.map(verdictLine));
 }
 

@@ -8,6 +8,7 @@ import { Line, newToken } from "./line.js";
 import { absence, confirmDeletion, ending } from "./panels.js";
 import { isFiltered, preferences } from "./preferences.js";
 import { Route } from "./route.js";
+import { hasSeen, noteSeen } from "./seen.js";
 import { Stock } from "./stock.js";
 
 const COUNTED = { waiting: "to read", signed: "signed", unflagged: "not flagged", all: "in all" };
@@ -42,6 +43,7 @@ class Room {
 
   #open(data) {
     this.data = data;
+    noteSeen(this.#signer, data.seen);
     this.line = new Line(this.streamlit, data.scope, this);
     this.frame = new Frame(this.root, this, data);
     if (/^[1-9]\d{0,8}$/.test(data.linked)) this.route.current = Number(data.linked);
@@ -81,9 +83,14 @@ class Room {
     return (this.#sheet?.blind === false && this.stock.models.get(this.#sheet.stamp)) || null;
   }
 
+  /** Whether the model is hidden now, on a case where this reader has already seen it. */
+  get #isUnblinded() {
+    return Boolean(this.#sheet?.blind) && hasSeen(this.#signer, this.#sheet.film);
+  }
+
   /** The reader's entries on this case that the server has yet to hear of. */
-  #unsent(kind) {
-    const isWanted = (entry) => entry.kind === kind && entry.stamp === this.#sheet?.stamp;
+  #unsent(...kinds) {
+    const isWanted = (entry) => kinds.includes(entry.kind) && entry.stamp === this.#sheet?.stamp;
     return this.line.outbox.entries.filter((entry) => entry.reader === this.#signer && isWanted(entry));
   }
 
@@ -102,7 +109,7 @@ class Room {
   get #obstacle() {
     const sheet = this.#sheet;
     if (!sheet || (sheet.hasFilm && !this.stock.films.has(sheet.stamp))) return "The film is not on screen yet.";
-    if (sheet.blind && this.#unsent("first").length) return "The model is on its way.";
+    if (sheet.blind && this.#unsent("first", "unblinded").length) return "The model is on its way.";
     if (this.draft.isEmpty) return "Mark a finding with P, A or U, or all absent with R.";
     const losesNote = this.#ownVerdict?.note === null && this.draft.isChanged;
     return losesNote ? "Your verdict has a note that is hidden. Show identities to amend it." : null;
@@ -132,8 +139,8 @@ class Room {
     const read = { case_id: id, stamp, marks: this.draft.marks, note: this.draft.note };
     if (blind) {
       this.draft.past = [];
-      this.#record({ ...read, kind: "first" });
-      return this.#say("Your first read is committed. Change what you wish, then sign.");
+      this.#record({ ...read, kind: this.#isUnblinded ? "unblinded" : "first" });
+      return this.#say("Your read is committed. Change what you wish, then sign.");
     }
     if (this.#ownVerdict && !this.draft.isChanged) return this.skip();
     const entry = { ...read, kind: "signed", token: newToken() };
@@ -254,7 +261,8 @@ class Room {
     if (draft && draft.key === this.draft?.key) draft.past = this.draft.past;
     this.draft = draft ?? null;
     this.owner = this.#signer;
-    frame.showCase({ sheet, model: this.#model, films: this.stock.films, beside: this.beside, draft });
+    if (sheet && !sheet.blind) noteSeen(this.#signer, [sheet.film]);
+    frame.showCase({ sheet, model: this.#model, isUnblinded: this.#isUnblinded, films: this.stock.films, beside: this.beside, draft });
     this.#drawInstead();
     const undoable = this.#undoable;
     const signing = sheet?.blind ? "Commit my read" : !own ? "Sign and next" : draft.isChanged ? "Sign again" : "Next";

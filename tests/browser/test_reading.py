@@ -154,6 +154,25 @@ def test_read_first_sends_nothing_of_the_model_until_the_read_is_committed(site,
     page.locator(".js-plotly-plot .point").first.wait_for(state="attached")
 
 
+def test_a_read_is_not_recorded_as_blind_once_the_model_was_on_screen(site, store, page):
+    order = queue_up(store, 30)
+    listed, unseen, opened = order[0], order[-2], order[-1]
+    wait_for_case(open_room(page, site, case=opened), opened)
+    expect(page.locator(".brief.flagged")).to_be_visible()
+    press(page, "w")
+    expect(page.locator("tbody tr").first).to_be_in_viewport()
+    page.get_by_role("switch", name="Read first").click()
+
+    for case_id, kind in ((opened, "unblinded"), (listed, "unblinded"), (unseen, "first")):
+        page.goto(f"{site.url}/reading?case={case_id}")
+        wait_for_case(page, case_id)
+        expect(page.locator(".finding-percent")).to_have_count(0)
+        assert ("not blind" in page.locator(".briefing").inner_text()) == (kind == "unblinded")
+        press(page, "r Enter")
+        expect(page.locator(".brief.flagged")).to_be_visible()
+        assert [it.kind for it in store.history(case_id)] == [kind]
+
+
 def test_two_readers_of_one_case_both_keep_their_verdicts(site, store, new_page):
     (case_id,) = queue_up(store, 1)
     pages = [open_room(new_page(), site, reader, case_id) for reader in ("Dr A", "Dr B")]

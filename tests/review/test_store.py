@@ -141,6 +141,16 @@ def test_a_first_read_is_kept_beside_the_signature_and_signs_nothing(store):
     assert standing(history)[0].marks == {"Mass": "present"}
 
 
+def test_no_read_is_blind_after_the_readers_own_signature(store):
+    case_id = add(store, 1)
+    sign(store, case_id)
+    for reader in "AB":
+        sign(store, case_id, reader, kind="first")
+    history = store.history(case_id)
+    assert [it.kind for it in history] == ["signed", "unblinded", "first"]
+    assert first_read(history, "A") is None
+
+
 def test_an_entry_sent_twice_is_recorded_once(store):
     entry = Entry(token="t", case_id=add(store, 1), kind="signed", reader="A", note="Poor film.")
     store.record(entry)

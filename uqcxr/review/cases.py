@@ -103,7 +103,8 @@ class Entry(BaseModel):
     token: Annotated[str, StringConstraints(pattern=r"^[\w-]{1,64}$")]
     """Chosen by the sender, so that an entry which is sent twice is recorded once."""
     case_id: int = Field(ge=1, lt=2**31)
-    kind: Literal["first", "signed", "undone"]
+    kind: Literal["first", "unblinded", "signed", "undone"]
+    """A read committed in "read first" is "unblinded" if the reader had already seen the model."""
     reader: Annotated[
         str, StringConstraints(strip_whitespace=True, min_length=1, max_length=LONGEST_READER)
     ]

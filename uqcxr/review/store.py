@@ -123,6 +123,9 @@ class Store:
             own = [each.token for each in history if each.reader == storable(entry.reader)]
             if entry.kind == "undone" and entry.undoes not in own:
                 raise MissingError("A reader can undo only a verdict that they signed.")
+            # Any earlier entry showed this reader the model, if only in another browser.
+            if entry.kind == "first" and own:
+                entry = entry.model_copy(update={"kind": "unblinded"})
             verdict = Verdict(**entry.model_dump(), recorded_at=datetime.now(UTC), bundle=bundle)
             connection.execute(verdicts.insert(), verdict.model_dump())
             is_signed = bool(standing([*history, verdict]))

@@ -1,9 +1,12 @@
+from types import SimpleNamespace
+
 import pytest
+import streamlit as st
 
 from tests.review.made_up import add
 from uqcxr.review.store import open_store
 from uqcxr.ui import access
-from uqcxr.ui.reading.exchange import record_entries, stamp
+from uqcxr.ui.reading.exchange import _sent_here, film_mark, record_entries, stamp
 
 
 @pytest.fixture
@@ -28,6 +31,13 @@ def test_behind_a_sign_in_another_readers_verdicts_keep_waiting(store, monkeypat
     case = store.case(add(store, 1))
     assert recorded(store, sent(case, "1"), sent(case, "2", reader="b@example.org")) == (["2"], [])
     assert [verdict.reader for verdict in store.history(case.id)] == ["b@example.org"]
+
+
+def test_a_film_sent_from_the_analyse_page_counts_as_seen(store, monkeypatch):
+    case = store.case(add(store, 1))
+    entries = [SimpleNamespace(case_id=it, analysis=case.analysis) for it in (case.id, None)]
+    monkeypatch.setattr(st, "session_state", {"desk": SimpleNamespace(entries=entries)})
+    assert _sent_here() == [film_mark(case.analysis)] != [None]
 
 
 def test_a_read_that_cannot_be_kept_holds_no_other_back(store):

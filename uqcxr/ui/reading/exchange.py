@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
 from uqcxr.errors import MissingError, UqcxrError
+from uqcxr.results import Analysis
 from uqcxr.review.cases import Case, Entry
 from uqcxr.review.listing import Selection
 from uqcxr.review.store import Store, open_store
@@ -85,13 +86,24 @@ def serve(
     user = _signer("")
     # What a browser keeps for one worklist or user must never reach another.
     scope = hashlib.sha256(ascii((store.database.place, user)).encode()).hexdigest()[:12]
-    data = {"scope": scope, "user": user, "answer": answer, **context}
+    data = {"scope": scope, "user": user, "answer": answer, "seen": _sent_here(), **context}
     mount(key=key, data=data, on_request_change=lambda: None)
 
 
 def stamp(case: Case) -> str:
     """Return what tells a case from one of the same number in a worklist that was made anew."""
     return f"{case.id}-{case.received_at:%Y%m%d%H%M%S%f}"
+
+
+def film_mark(analysis: Analysis) -> str | None:
+    """Return what a browser remembers of a film on which it has shown the model's answer."""
+    return analysis.sha256[:16] if analysis.sha256 and analysis.status == "ok" else None
+
+
+def _sent_here() -> list[str | None]:
+    """Return the films that this browser sent from the Analyse page, which showed the model."""
+    entries = st.session_state["desk"].entries if "desk" in st.session_state else []
+    return [film_mark(entry.analysis) for entry in entries if entry.case_id and entry.analysis]
 
 
 def attachment(name: str, data: bytes) -> Answer:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from uqcxr.review.cases import Case, Verdict, first_read, standing
-from uqcxr.ui.reading.exchange import Request, stamp
+from uqcxr.review.cases import Case, Verdict, standing
+from uqcxr.ui.reading.exchange import Request, film_mark, stamp
 
 
 def is_blind(case: Case, history: Sequence[Verdict], request: Request) -> bool:
@@ -15,10 +15,12 @@ def is_blind(case: Case, history: Sequence[Verdict], request: Request) -> bool:
 
 def sheet(case: Case, history: Sequence[Verdict], request: Request) -> dict[str, Any]:
     hide, blind = request.hide_identities, is_blind(case, history, request)
-    first = first_read(history, request.signer)
+    own = (verdict for verdict in history if verdict.reader == request.signer)
+    first = next((verdict for verdict in own if verdict.kind in ("first", "unblinded")), None)
     return {
         "id": case.id,
         "stamp": stamp(case),
+        "film": film_mark(case.analysis),
         "heading": case.heading(hide_identities=hide),
         "particulars": case.particulars(hide_identities=hide),
         "received": case.received_at.timestamp(),
@@ -28,7 +30,12 @@ def sheet(case: Case, history: Sequence[Verdict], request: Request) -> dict[str,
         "queue": None if blind else case.queue,
         "reasons": [] if blind else case.reasons,
         "firstRead": first
-        and {"marks": first.marks, "words": first.in_words(), "note": "" if hide else first.note},
+        and {
+            "marks": first.marks,
+            "words": first.in_words(),
+            "note": "" if hide else first.note,
+            "wasBlind": first.kind == "first",
+        },
         "verdicts": [
             {
                 "token": verdict.token,
