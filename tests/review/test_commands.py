@@ -177,6 +177,7 @@ def test_a_stopped_export_leaves_the_earlier_file_whole(sqlite_store, command, t
             "uqcxr.review.labelling:Labelled", "row", int(fault), "export", "csv", file
         )
         assert stopped.returncode in (130, -signal.SIGKILL)
+        assert ("Stopped." in stopped.stderr) == (fault == signal.SIGINT)
         assert "Traceback" not in stopped.stderr
 
     assert file.read_bytes() == earlier

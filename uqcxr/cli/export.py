@@ -1,6 +1,7 @@
 """`uqcxr export`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TextIO
 
@@ -49,7 +50,7 @@ def dataset(folder: _Folder) -> None:
     from uqcxr.review.exports.files import write_dataset
     from uqcxr.review.store import open_store
 
-    with progress_bar() as progress:
+    with _stoppable(), progress_bar() as progress:
         count = sum(
             1 for _ in progress.track(write_dataset(open_store(), folder), description="Exporting")
         )
@@ -72,6 +73,16 @@ def dicom(folder: _Folder, case: _Cases = None) -> None:
     _each_case(folder, case, dicom_files, lambda it: it.has_dicom_export)
 
 
+@contextmanager
+def _stoppable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        tell("Stopped. No file is half written, and the same command does the export again.")
+        raise typer.Exit(130) from None
+
+
+@_stoppable()
 def _table(file: Path, write: Callable[["Store", TextIO], int]) -> None:
     from uqcxr.review.exports.files import saving
     from uqcxr.review.exports.spreadsheets import ENCODING
@@ -83,6 +94,7 @@ def _table(file: Path, write: Callable[["Store", TextIO], int]) -> None:
     tell(f"Wrote {count:,} rows to {file}.")
 
 
+@_stoppable()
 def _each_case(
     folder: Path,
     chosen: list[int] | None,
