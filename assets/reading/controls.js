@@ -13,7 +13,8 @@ export const kbd = (key) => el("kbd", {}, key);
 /** A key's name in lower case, or null for an Enter that belongs to the focused control. */
 export function plainKey(event) {
   const [target] = event.composedPath();
-  if (event.key === "Enter" && target.matches?.(":is(button, a):focus-visible")) return null;
+  // The menu's link to this page keeps the focus after a click, and any key makes that visible.
+  if (event.key === "Enter" && target.matches?.(":is(button, a:not([aria-current=page])):focus-visible")) return null;
   return event.key.toLowerCase();
 }
 

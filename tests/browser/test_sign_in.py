@@ -3,6 +3,8 @@ from playwright.sync_api import expect
 
 from tests.browser.driving import Server, free_port, upload, wait_for_film, wait_for_run
 from tests.browser.provider import Provider
+from tests.browser.reading_room import press, store_in, wait_for_case, wait_until_saved
+from tests.review.made_up import ALL_ABSENT, add
 from uqcxr.examples import offline_example
 from uqcxr.ui.router import PAGES
 
@@ -70,6 +72,18 @@ def test_a_listed_reader_works_until_they_sign_out(page, guarded):
     assert any(b"scripts/" in frame for frame in frames)
     upload(page, ("mine.dcm", offline_example().path.read_bytes()))
     wait_for_film(page, "mine.dcm")
+
+    store = store_in(guarded.home)
+    case_id = add(store, 1)
+    page.evaluate("localStorage.setItem('uqcxr.reader', JSON.stringify('Someone else'))")
+    page.get_by_role("link", name="Reading", exact=True).click()
+    wait_for_case(page, case_id)
+    expect(page.locator(".reader")).to_have_text("reader@hospital.example")
+    expect(page.locator(".reader")).to_be_disabled()
+    press(page, "r Enter")
+    wait_until_saved(page)
+    (verdict,) = store.history(case_id)
+    assert (verdict.reader, verdict.marks) == ("reader@hospital.example", ALL_ABSENT)
 
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_role("heading", name="Sign in to uqcxr")).to_be_visible()
