@@ -48,10 +48,10 @@ def replacing(path: Path) -> Iterator[Path]:
             temporary.unlink(missing_ok=True)
 
 
-def remove_unfinished(folder: Path) -> None:
+def remove_unfinished(folder: Path, name: str = "*") -> None:
     """Delete what `replacing` left in a folder when it was killed, unless it is at work there."""
     with _locked(folder, alone=True) as is_idle:
-        for path in folder.glob(f"{_UNFINISHED}*") if is_idle else ():
+        for path in folder.glob(f"{_UNFINISHED}????????.{name}") if is_idle else ():
             with suppress(OSError):
                 path.unlink()
 

@@ -59,6 +59,7 @@ loss = "zlpr"
 seed = 4
 attention = true
 training.start_from = "focal"
+training.teachers = ["focal", "zlpr"]
 training.frozen = ["blocks.0"]
 training.epochs = 1
 """
@@ -128,7 +129,9 @@ def test_a_stopped_run_ends_with_the_weights_of_an_unbroken_one(
     monkeypatch.setattr(loop, "SECONDS_BETWEEN_SAVES", 0)
     monkeypatch.setattr(loop.Trainer, "_step", step_until_stopped)
     assert run(*training(place, tmp_path, "--member", name)).exit_code == 130
+    (cut_off := tmp_path / "checkpoints" / f".uqcxr-unfinished-0badf00d.{name}.pt").touch()
     run(*training(place, tmp_path, "--member", name))
+    assert not cut_off.exists()
     assert steps == [*range(8), *range(7, 15)]
     assert weights(tmp_path, name) == weights(trained, name)
 
@@ -150,7 +153,7 @@ def test_a_member_can_start_from_an_earlier_one(place, trained, tmp_path):
     same = {name for name in parent if torch.equal(parent[name], heir[name])}
     assert "backbone.blocks.0.0.bn1.running_mean" in same
     assert "backbone.bn2.running_mean" not in same
-    with pytest.raises(UqcxrError, match="focal, which must be finished first"):
+    with pytest.raises(UqcxrError, match="focal must be finished first"):
         run(*training(place, tmp_path, "--member", "heir"))
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from uqcxr.training.augmentation import Augmentation, augment
+from uqcxr.training.augmentation import Augmentation, augment, retexture
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -20,4 +20,15 @@ def test_the_defaults_change_nothing():
     rng = np.random.default_rng(0)
     square = rng.integers(256, size=(32, 32), dtype=np.uint8)
     same, _ = augment(square, np.zeros((0, 4), np.float32), Augmentation(), rng)
-    np.testing.assert_array_equal(same, square)
+    np.testing.assert_array_equal(retexture(same, Augmentation(), rng), square)
+
+
+def test_retexturing_roughens_and_smooths_but_keeps_the_shade():
+    rng = np.random.default_rng(0)
+    square = rng.integers(120, 137, size=(64, 64), dtype=np.uint8)
+    changed = np.stack(
+        [retexture(square, Augmentation(sharpness=0.6, grain=8), rng) for _ in range(40)]
+    )
+    roughness = changed.std((1, 2)) / square.std()
+    assert roughness.min() < 0.8 < 1.4 < roughness.max()
+    np.testing.assert_allclose(changed.mean((1, 2)), square.mean(), atol=0.5)

@@ -18,11 +18,23 @@ def test_focal_equals_torchvisions(batch):
     torch.testing.assert_close(focal(*batch), expected)
 
 
+def test_cross_entropy_equals_torchs(batch):
+    expected = torch.nn.functional.binary_cross_entropy_with_logits(*batch)
+    torch.testing.assert_close(FINDING_LOSSES["cross_entropy"](*batch).mean(), expected)
+
+
 def test_zlpr_equals_its_formula(batch):
     for loss, logits, labels in zip(zlpr(*batch), *batch, strict=True):
         missed = sum(math.exp(-s) for s in logits[labels == 1])
         invented = sum(math.exp(s) for s in logits[labels == 0])
         assert loss == pytest.approx(math.log(1 + missed) + math.log(1 + invented))
+
+
+@pytest.mark.parametrize("name", FINDING_LOSSES)
+def test_a_soft_label_asks_for_a_finite_logit_on_its_own_side(name):
+    logits = torch.linspace(-3, 3, 601, dtype=torch.float64)[:, None]
+    losses = FINDING_LOSSES[name](logits, torch.full_like(logits, 0.2))
+    assert -3 < logits[losses.argmin()] < -0.5
 
 
 @pytest.mark.parametrize("name", FINDING_LOSSES)

@@ -47,6 +47,7 @@ def test_a_member_overrides_its_family_and_that_the_defaults(tmp_path):
         (TRAINING + MEMBER + 'family = "lost"', "no family 'lost'"),
         (TRAINING + MEMBER + MEMBER, "more than one member named a"),
         (TRAINING + MEMBER + 'training.start_from = "a"', "an earlier member"),
+        (TRAINING + MEMBER + 'training.teachers = ["a"]', "teachers of a must be earlier"),
         (TRAINING, "members"),
         ("epochs 3", "not a recipe"),
     ],

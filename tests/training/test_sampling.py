@@ -11,7 +11,9 @@ from uqcxr.training.sampling import Batches, Share, draw_rates
 @pytest.fixture
 def films():
     """Each film's pixels are its row. Half have a common finding, and two a rare one."""
-    table = pd.DataFrame(0.0, range(200), FINDINGS).assign(split="train", age=50)
+    table = pd.DataFrame(0.0, range(200), FINDINGS).assign(
+        split="train", age=50, patient=range(200)
+    )
     table.loc[:99, "Effusion"] = table.loc[198:, "Hernia"] = 1
     squares = np.arange(200, dtype=np.uint8)[:, None, None].repeat(32, 1).repeat(32, 2)
     return PreparedFilms(table, squares, np.full(200, 64), np.full((200, 14, 4), np.nan, "f"))
@@ -33,6 +35,12 @@ def test_rare_findings_are_drawn_more_often(films):
     assert rates[[0, 199]] / rates[100] == pytest.approx([2**0.5, 6])
     counts = np.bincount(np.ravel(drawn(films, sampling)), minlength=200)
     assert np.abs(counts - rates).max() < 1
+
+
+def test_a_patient_with_many_films_is_drawn_less_a_film(films):
+    films.table.loc[:15, "patient"] = 0
+    rates = draw_rates(films, films.rows("train"), Sampling(patient_power=0.25))
+    assert rates[0] / rates[100] == pytest.approx(0.5)
 
 
 def test_processes_share_out_the_same_batch(films):

@@ -14,6 +14,8 @@ AGE_LOG_VARIANCE = len(FINDINGS) + 1
 AGE_CENTRE = 47.0
 AGE_SCALE = 16.0
 
+Loss = Literal["focal", "zlpr", "cross_entropy"]
+
 
 class MemberSpec(BaseModel):
     """Everything needed to rebuild a member and feed it."""
@@ -30,7 +32,7 @@ class MemberSpec(BaseModel):
     findings: tuple[str, ...] = FINDINGS
     """The findings that it learned. Its head has a row for all 14, in the package's order."""
     has_age: bool = True
-    loss: Literal["focal", "zlpr"] | None = None
+    loss: Loss | None = None
     seed: int | None = None
     preprocessing: Preprocessing = Preprocessing()
 

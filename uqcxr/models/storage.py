@@ -8,7 +8,7 @@ from uqcxr.models.member import Member
 from uqcxr.models.spec import MemberSpec
 
 _SCALE = ":scale"
-# Small kernels, such as the stem and depthwise ones, weigh little and suffer most from rounding.
+# Small kernels, such as the stem and depthwise ones, suffer most from rounding: they keep 16 bits.
 _SMALLEST_ROUNDED_KERNEL = 64
 
 
@@ -21,6 +21,8 @@ def pack_member(member: Member, *, eight_bits: bool = True) -> bytes:
             scale = values.abs().amax((1, 2, 3), keepdim=True).clamp(min=1e-20) / 127
             tensors[name] = (values / scale).round().to(torch.int8)
             tensors[name + _SCALE] = scale
+        elif eight_bits and values.ndim == 4:
+            tensors[name] = values.half()
     return safetensors.torch.save(tensors)
 
 

@@ -19,6 +19,10 @@ class Augmentation(BaseModel):
     zoom: float = Field(default=0.0, ge=0)
     shift: float = Field(default=0.0, ge=0)
     contrast: float = Field(default=0.0, ge=0)
+    sharpness: float = Field(default=0.0, ge=0, le=1)
+    """The share of the finest detail that is taken away or added."""
+    grain: float = Field(default=0.0, ge=0)
+    """The standard deviation of added noise, in grey levels."""
     flip_share: float = Field(default=0.0, ge=0, le=1)
     resample_share: float = Field(default=0.0, ge=0, le=1)
     border_share: float = Field(default=0.0, ge=0, le=1)
@@ -55,6 +59,18 @@ def augment(
 
     corners = (boxes[:, [[0, 1], [2, 1], [0, 3], [2, 3]]] - 0.5) @ linear.T + 0.5 + shift
     return square, np.hstack([corners.min(1), corners.max(1)]).astype(np.float32)
+
+
+def retexture(
+    square: NDArray[np.uint8], settings: Augmentation, rng: np.random.Generator
+) -> NDArray[np.uint8]:
+    """Change the finest detail, as detectors and compression do."""
+    pixels = square.astype(np.float32)
+    detail = pixels - cv2.GaussianBlur(pixels, (3, 3), 0)
+    pixels += rng.uniform(-settings.sharpness, settings.sharpness) * detail
+    # Squared, so that most films get little.
+    pixels += settings.grain * rng.random() ** 2 * rng.standard_normal(square.shape, np.float32)
+    return np.asarray(np.rint(pixels.clip(0, 255)), np.uint8)
 
 
 def _random_linear_map(settings: Augmentation, rng: np.random.Generator) -> NDArray[np.float64]:

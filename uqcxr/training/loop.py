@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from accelerate import Accelerator
+from numpy.typing import NDArray
 from rich.progress import Progress
 from torch import Tensor
 from torch.optim.lr_scheduler import ReduceLROnPlateau
@@ -49,11 +50,14 @@ class Trainer:
         accelerator: Accelerator,
         checkpoint: Path,
         parent: Member | None = None,
+        soft_labels: NDArray[np.float32] | None = None,
     ) -> None:
         self.settings, self.seed = recipe.training, recipe.seed
         self.films, self.accelerator, self.checkpoint = films, accelerator, checkpoint
         share = Share(accelerator.process_index, accelerator.num_processes)
         self.batches = Batches(films, self.settings, recipe.seed, share)
+        if soft_labels is not None:
+            self.batches.labels = soft_labels
 
         torch.manual_seed(recipe.seed)
         fresh = not checkpoint.exists()
@@ -142,18 +146,12 @@ class Trainer:
                 standing.best_weights = copy.deepcopy(self.member.state_dict())
             standing.stopped |= since_best >= self.settings.patience
 
-    @torch.no_grad()
     def _validate(self) -> dict[str, Any]:
-        rows, device = self.films.rows("val"), self.accelerator.device
-        self.objective.eval()
-        parts = []
-        for chunk in np.array_split(rows, -(-len(rows) // 16)):
-            squares = torch.from_numpy(self.films.squares[chunk][:, None]).to(device)
-            with self.accelerator.autocast():
-                parts.append(self.member(squares.float()).float())
+        rows = self.films.rows("val")
+        outputs = outputs_on(self.member, self.films, rows, self.accelerator)
         self._enter_training_mode()
         # Averaged over processes, whose batch statistics differ, so that all decide alike.
-        outputs = self.accelerator.reduce(torch.cat(parts), "mean").cpu()
+        outputs = self.accelerator.reduce(outputs, "mean").cpu()
         if not outputs.isfinite().all():
             raise TrainingError(f"{self.member.spec.name} diverged. Lower its learning_rate.")
         table, labels = self.films.table.iloc[rows], self.batches.labels[rows]
@@ -190,6 +188,20 @@ class Trainer:
                 torch.save(state | {"standing": asdict(self.standing)}, stream)
 
 
+@torch.no_grad()
+def outputs_on(
+    member: Member, films: PreparedFilms, rows: NDArray[np.intp], accelerator: Accelerator
+) -> Tensor:
+    """Return (film, 16), and leave the member in evaluation mode."""
+    member.eval().to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    parts = []
+    for chunk in np.array_split(rows, -(-len(rows) // 16)):
+        squares = torch.from_numpy(films.squares[chunk][:, None]).to(accelerator.device)
+        with accelerator.autocast():
+            parts.append(member(squares.float()).float())
+    return torch.cat(parts)
+
+
 def _new_member(recipe: MemberRecipe, *, pretrained: bool) -> Member:
     try:
         return Member(recipe.spec, pretrained=pretrained)
@@ -199,6 +211,6 @@ def _new_member(recipe: MemberRecipe, *, pretrained: bool) -> Member:
         ) from error
 
 
-def _known_mean(values: np.typing.NDArray[np.float64]) -> float | None:
+def _known_mean(values: NDArray[np.float64]) -> float | None:
     known = values[np.isfinite(values)]
     return float(known.mean()) if len(known) else None

@@ -1,6 +1,7 @@
-"""Training losses. Labels are 1, 0 or NaN, and NaN is left out."""
+"""Training losses. Labels run from 0 to 1, and NaN is left out."""
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -19,13 +20,17 @@ def focal(logits: Tensor, labels: Tensor, *, gamma: float = 2.0) -> Tensor:
 def zlpr(logits: Tensor, labels: Tensor) -> Tensor:
     """Return each film's ZLPR loss (Su et al., 2022)."""
 
-    def softplus_sum(scores: Tensor, counted: Tensor) -> Tensor:
-        return functional.pad(scores.masked_fill(~counted, -torch.inf), (0, 1)).logsumexp(-1)
+    def softplus_sum(scores: Tensor, shares: Tensor) -> Tensor:
+        return functional.pad(scores + shares.nan_to_num().log(), (0, 1)).logsumexp(-1)
 
-    return softplus_sum(-logits, labels == 1) + softplus_sum(logits, labels == 0)
+    return softplus_sum(-logits, labels) + softplus_sum(logits, 1 - labels)
 
 
-FINDING_LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {"focal": focal, "zlpr": zlpr}
+FINDING_LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "focal": focal,
+    "zlpr": zlpr,
+    "cross_entropy": partial(focal, gamma=0.0),
+}
 
 
 def gaussian_nll(mean: Tensor, log_variance: Tensor, target: Tensor) -> Tensor:

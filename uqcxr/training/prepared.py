@@ -16,7 +16,7 @@ from uqcxr.errors import FilmError
 from uqcxr.findings import FINDINGS
 from uqcxr.imaging.decoding import read_film
 from uqcxr.imaging.preprocessing import Prepared, Preprocessing, prepare
-from uqcxr.paths import replacing
+from uqcxr.paths import remove_unfinished, replacing
 from uqcxr.scoring import unreadable_films
 
 
@@ -56,6 +56,7 @@ def prepare_dataset(
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(file.with_suffix(".lock")):
         if not file.exists():
+            remove_unfinished(folder, file.name)
             _write_records(paths, settings, file, progress)
     records = np.load(file, mmap_mode="r")
     return PreparedFilms(

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from uqcxr.errors import TrainingError
-from uqcxr.models.spec import MemberSpec
+from uqcxr.models.spec import Loss, MemberSpec
 from uqcxr.paths import APP_FOLDER
 from uqcxr.training.augmentation import Augmentation
 from uqcxr.training.splits import Splitting
@@ -25,6 +25,8 @@ class Sampling(_Settings):
     rarity_power: float = Field(default=0.0, ge=0)
     """A film's boost is its rarest finding's prevalence to the minus this power."""
     largest_boost: float = Field(default=10.0, ge=1)
+    patient_power: float = Field(default=0.0, ge=0, le=1)
+    """A film is drawn less by its patient's number of films to this power."""
     coarse_factor: float = Field(default=1.0, gt=0)
     boxed_factor: float = Field(default=1.0, gt=0)
 
@@ -46,6 +48,9 @@ class Training(_Settings):
     pretrained: bool = True
     start_from: str | None = None
     """An earlier member of the recipe, whose weights it starts from instead of ImageNet's."""
+    teachers: tuple[str, ...] = ()
+    """Earlier members of the recipe, whose calibrated mean softens the labels."""
+    teacher_share: float = Field(default=0.5, gt=0, le=1)
     frozen: tuple[str, ...] = ()
     """Patterns of layer names that keep their pretrained weights and statistics."""
     mixed_precision: bool = True
@@ -59,7 +64,7 @@ class Training(_Settings):
 class MemberRecipe(MemberSpec):
     """A member and its training."""
 
-    loss: Literal["focal", "zlpr"]
+    loss: Loss
     seed: int = Field(ge=0)
     training: Training
 
@@ -106,6 +111,8 @@ def read_recipe(path: Path) -> Recipe:
             raise TrainingError(
                 f"{path}: {member.name} must start from an earlier member with its own backbone."
             )
+        if not set(member.training.teachers) <= set(names[:index]):
+            raise TrainingError(f"{path}: the teachers of {member.name} must be earlier members.")
     return recipe
 
 

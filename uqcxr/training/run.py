@@ -11,6 +11,7 @@ import torch
 from accelerate import Accelerator, PartialState
 from accelerate.state import AcceleratorState
 from filelock import FileLock, Timeout
+from numpy.typing import NDArray
 from rich.progress import Progress
 
 from uqcxr.bundle import MANIFEST, PATIENTS, Bundle, weights_file
@@ -19,10 +20,11 @@ from uqcxr.errors import TrainingError
 from uqcxr.findings import FINDINGS
 from uqcxr.models.member import Member
 from uqcxr.models.storage import pack_member, unpack_member
-from uqcxr.paths import replacing
-from uqcxr.training.loop import Trainer
+from uqcxr.paths import remove_unfinished, replacing
+from uqcxr.training.loop import Trainer, outputs_on
 from uqcxr.training.prepared import PreparedFilms, prepare_dataset
 from uqcxr.training.recipe import MemberRecipe
+from uqcxr.training.teaching import soft_labels
 
 
 def processes() -> PartialState:
@@ -60,14 +62,22 @@ def _train_member(recipe: MemberRecipe, dataset: Dataset, folder: Path, progress
     checkpoint = folder / "checkpoints" / f"{recipe.name}.pt"
     with processes().main_process_first():
         _check_unchanged(recipe, dataset, checkpoint)
+        remove_unfinished(checkpoint.parent, checkpoint.name)
     if (folder / "members" / recipe.name / MANIFEST).exists():
         return
     if recipe.training.batch_size % processes().num_processes:
         raise TrainingError(f"{recipe.name}: batch_size must be a multiple of the processes.")
-    parent = _parent(recipe, folder)
+    training = recipe.training
+    parent = _finished(training.start_from, folder) if training.start_from else None
     films = prepare_dataset(dataset, recipe.preprocessing, folder / "prepared", progress)
-    accelerator = _accelerator(mixed_precision=recipe.training.mixed_precision)
-    trainer = Trainer(recipe, films, accelerator, checkpoint, parent)
+    accelerator = _accelerator(mixed_precision=training.mixed_precision)
+    with processes().main_process_first():
+        teachers = [
+            _teacher_logits(name, dataset, folder, accelerator, progress)
+            for name in training.teachers
+        ]
+    soft = soft_labels(films, np.stack(teachers), training.teacher_share) if teachers else None
+    trainer = Trainer(recipe, films, accelerator, checkpoint, parent, soft)
     member = trainer.run(progress)
     if accelerator.is_main_process:
         train = films.table.iloc[films.rows("train")]
@@ -85,21 +95,35 @@ def _train_member(recipe: MemberRecipe, dataset: Dataset, folder: Path, progress
     accelerator.wait_for_everyone()
 
 
-def _parent(recipe: MemberRecipe, folder: Path) -> Member | None:
-    if (name := recipe.training.start_from) is None:
-        return None
+def _finished(name: str, folder: Path) -> Member:
     if not (folder / "members" / name / MANIFEST).exists():
-        raise TrainingError(f"{recipe.name} starts from {name}, which must be finished first.")
+        raise TrainingError(f"{name} must be finished first, since another member learns from it.")
     bundle = Bundle(folder / "members" / name)
     return unpack_member(bundle.members[0], bundle.read(weights_file(bundle.members[0])))
 
 
+def _teacher_logits(
+    name: str, dataset: Dataset, folder: Path, accelerator: Accelerator, progress: Progress
+) -> NDArray[np.float32]:
+    """Return (film, finding), worked out once for all its pupils. Test films get zeros."""
+    teacher = _finished(name, folder)
+    weights_id = Bundle(folder / "members" / name).member_id(teacher.spec)
+    key = f"{weights_id}.{_labels_digest(dataset)[:12]}"
+    if not (file := folder / "prepared" / f"{name}.{key}.npy").exists():
+        films = prepare_dataset(dataset, teacher.spec.preprocessing, file.parent, progress)
+        rows = np.flatnonzero(films.table["split"] != "test")
+        logits = np.zeros_like(films.labels)
+        logits[rows] = outputs_on(teacher, films, rows, accelerator)[:, : len(FINDINGS)].cpu()
+        with replacing(file) as temporary, temporary.open("wb") as stream:
+            np.save(stream, logits)
+    return np.asarray(np.load(file))
+
+
 def _check_unchanged(recipe: MemberRecipe, dataset: Dataset, checkpoint: Path) -> None:
     """Refuse to finish, or to pass as finished, a member that began on other terms."""
-    rows = dataset.films[["film", "split", *FINDINGS]].to_csv(index=False)
     terms = {
         "recipe": json.loads(recipe.model_dump_json(exclude_defaults=True)),
-        "data": hashlib.sha256(rows.encode()).hexdigest(),
+        "data": _labels_digest(dataset),
     }
     record = checkpoint.with_suffix(".json")
     if not (checkpoint.exists() and record.exists()):
@@ -110,6 +134,11 @@ def _check_unchanged(recipe: MemberRecipe, dataset: Dataset, checkpoint: Path) -
             f"The {' and '.join(changed)} changed since {recipe.name} began in "
             f"{checkpoint.parent.parent}. Rename the member, or give another --out."
         )
+
+
+def _labels_digest(dataset: Dataset) -> str:
+    rows = dataset.films[["film", "split", *FINDINGS]].to_csv(index=False)
+    return hashlib.sha256(rows.encode()).hexdigest()
 
 
 def _accelerator(*, mixed_precision: bool) -> Accelerator:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from uqcxr.imaging.preprocessing import resize
 from uqcxr.models.spec import AGE_CENTRE, AGE_SCALE
-from uqcxr.training.augmentation import augment
+from uqcxr.training.augmentation import augment, retexture
 from uqcxr.training.prepared import PreparedFilms
 from uqcxr.training.recipe import Sampling, Training
 
@@ -25,6 +25,8 @@ def draw_rates(
     rates = np.maximum((present * boost).max(1), 1.0)
     rates *= np.where(films.coarse[rows], settings.coarse_factor, 1)
     rates *= np.where(np.isfinite(films.boxes[rows]).any((1, 2)), settings.boxed_factor, 1)
+    patients = films.table["patient"].iloc[rows]
+    rates *= patients.map(patients.value_counts()).to_numpy(float) ** -settings.patient_power
     return np.asarray(rates / rates.mean())
 
 
@@ -61,13 +63,12 @@ class Batches(torch.utils.data.Dataset[dict[str, Tensor]]):
         drawn = _epoch_order(self, epoch)[position * batch_size :][:batch_size]
         slots = range(self.share.index, len(drawn), self.share.processes)
         rows = drawn[slots]
+        changes = self.training.augmentation
         squares, boxes = [], []
         for slot, row in zip(slots, rows, strict=True):
             rng = np.random.default_rng((self.seed, step, slot))
-            square, moved = augment(
-                self.films.squares[row], self.films.boxes[row], self.training.augmentation, rng
-            )
-            squares.append(resize(square, size, size)[None])
+            square, moved = augment(self.films.squares[row], self.films.boxes[row], changes, rng)
+            squares.append(retexture(resize(square, size, size), changes, rng)[None])
             boxes.append(moved)
         return {
             "squares": torch.from_numpy(np.stack(squares)),
