@@ -10,20 +10,10 @@ from numpy.typing import NDArray
 
 from uqcxr.demographics import age_in_years, sex_letter
 from uqcxr.errors import TableError
-from uqcxr.film_names import film_key
 from uqcxr.findings import FINDINGS, match_finding, spelling_key
 from uqcxr.tables.notices import Tell, counted, rows_named, some_of, warn
 from uqcxr.tables.reading import Source, read_table
 from uqcxr.tables.table import BLANKS, FILM_HEADINGS, Table, finding_in, has_heading
-
-__all__ = [
-    "BOX_COLUMNS",
-    "film_key",
-    "is_labels_header",
-    "read_boxes",
-    "read_labels",
-    "split_named",
-]
 
 BOX_COLUMNS = ["film", "finding", "x", "y", "w", "h"]
 _NIH_SIDE = 1024

@@ -53,6 +53,8 @@ def on_other_films(table: pd.DataFrame) -> str:
 
 def with_heatmaps(table: pd.DataFrame) -> str:
     plain, partial = pick(table, "correlation"), pick(table, "partial_correlation")
+    if pd.isna(partial["value"]):
+        return "These films are too few to say whether uncertainty follows the heatmaps."
     how = "only weakly with" if abs(partial["value"]) < _WEAK else "with"
     verdicts = {1: f"rises {how}", 0: "does not clearly follow", -1: f"falls {how}"}
     verdict = verdicts[direction(partial)]

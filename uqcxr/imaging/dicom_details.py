@@ -26,7 +26,6 @@ def details_of(header: Dataset) -> FilmDetails:
         study_date=taken,
         view=_view_of(header),
         modality=text_of(header, "Modality"),
-        body_part=text_of(header, "BodyPartExamined"),
         study_uid=text_of(header, "StudyInstanceUID"),
         instance_uid=text_of(header, "SOPInstanceUID"),
     )

@@ -19,7 +19,6 @@ class FilmDetails:
     study_date: date | None = None
     view: str | None = None
     modality: str | None = None
-    body_part: str | None = None
     study_uid: str | None = None
     instance_uid: str | None = None
 
