@@ -33,3 +33,4 @@ def test_a_setting_that_only_some_members_have_is_not_written_as_nan(tmp_path):
     recipes = {"first": {"recipe": {}}, "second": {"recipe": {"start_from": "first"}}}
     card = model_card(write_bundle(tmp_path, training={"members": recipes}))
     assert "| start_from | none / first |" in card
+    assert "Some members learned from others" in card

@@ -31,6 +31,10 @@ def test_the_last_of_an_architecture_stays(val):
     assert "m2" in select_members(pool("a", "a", "b", "a"), val, 2).chosen
 
 
+def test_a_member_that_another_went_on_from_goes_first(val):
+    assert select_members(pool("a", "a", "a", "a"), val, 2, {"m0"}).dropped == ["m0", "m2"]
+
+
 def test_a_pool_too_small_says_so(val):
     with pytest.raises(TrainingError, match="4 members, fewer than the 9"):
         select_members(pool("a", "a", "a", "a"), val, 9)

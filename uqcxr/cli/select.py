@@ -34,7 +34,9 @@ def select(
     with TemporaryDirectory() as scratch, progress_bar() as progress:
         whole = pool_members(bundles, Path(scratch))
         val = score_dataset(whole, replace(dataset, films=films[in_val]), progress)
-    selection = select_members(whole.members, val, size)
+    records = whole.manifest.training["members"].values()
+    parents = {record.get("recipe", {}).get("start_from") for record in records}
+    selection = select_members(whole.members, val, size, parents)
     pool_members(bundles, out, names=selection.chosen, selection=asdict(selection))
     for name, area in selection.member_aurocs.items():
         typer.echo(f"{area:.3f}  {name}{'' if name in selection.chosen else '  (dropped)'}")

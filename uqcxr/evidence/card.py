@@ -98,6 +98,11 @@ def _limits(bundle: Bundle) -> Iterator[str]:
     boxes = training.get("data", {}).get("train_boxes")
     if boxes and any(recipe.get("box_weight") for recipe in _recipes(bundle).values()):
         lines.append(f"The heatmaps were supervised with {boxes:,} boxes on training films.")
+    if any(each.get("teachers") or each.get("start_from") for each in _recipes(bundle).values()):
+        lines.append(
+            "Some members learned from others, so they agree more than independent ones would, "
+            "and epistemic uncertainty may be understated."
+        )
     learned = {finding for member in bundle.members for finding in member.findings}
     lines += [f"No member learned {display_name(f)}." for f in FINDINGS if f not in learned]
     lines += filter(None, (bundle.fitted.calls.why_never(f) for f in FINDINGS if f in learned))

@@ -1,6 +1,6 @@
 """Choosing an ensemble from a pool, on val, for accuracy and for diversity."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,10 +30,13 @@ class Selection:
     chosen_auroc: float
 
 
-def select_members(pool: Sequence[MemberSpec], val: Outputs, size: int) -> Selection:
+def select_members(
+    pool: Sequence[MemberSpec], val: Outputs, size: int, parents: Collection[str] = ()
+) -> Selection:
     """Drop the member that is missed least until `size` are left.
 
-    The last of an architecture or of a loss stays, as long as another member can go.
+    The last of an architecture or of a loss stays, as long as another member can go. `parents`,
+    which others went on from, go first: they are earlier states of those, not second opinions.
     """
     if size > len(pool):
         raise TrainingError(f"The pool has {len(pool)} members, fewer than the {size} asked for.")
@@ -44,12 +47,13 @@ def select_members(pool: Sequence[MemberSpec], val: Outputs, size: int) -> Selec
     def accuracy(probabilities: NDArray[np.float64]) -> float:
         return float(np.nanmean(auroc(sample.labels, probabilities, sample.weights)))
 
-    def merit(kept: list[int]) -> tuple[int, float]:
+    def merit(kept: list[int]) -> tuple[int, int, float]:
         parts = decompose(members[kept])
         kinds = {pool[index].architecture for index in kept} | {pool[index].loss for index in kept}
         diversity = np.nansum(parts.epistemic) / (np.nansum(whole.epistemic) + 1e-12)
         extras = MEMBERS_WEIGHT * alone[kept].mean() + DIVERSITY_WEIGHT * diversity
-        return len(kinds), accuracy(parts.probability) + extras
+        own = sum(pool[index].name not in parents for index in kept)
+        return len(kinds), own, accuracy(parts.probability) + extras
 
     alone = np.array(list(map(accuracy, members)))
     whole, kept, dropped = decompose(members), list(range(len(pool))), []
