@@ -26,7 +26,7 @@ from tests.browser.driving import (
 from uqcxr.examples import offline_example
 from uqcxr.paths import cache_folder
 
-BROWSERS, UPLOADS, UPLOADS_A_TAB = 8, 200, 10
+STARTS, BROWSERS, UPLOADS, UPLOADS_A_TAB = 5, 8, 200, 10
 
 
 def run() -> Iterator[Row]:
@@ -39,13 +39,14 @@ def timings() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as temporary, sync_playwright() as playwright:
         folder, browser = Path(temporary), launch_chromium(playwright)
         films = {"1024-pixel PNG": png_film(folder, 0), "3000x3000 16-bit DICOM": _dicom(folder)}
-        bare = _bare_start(folder, browser)
-        page, began = _new_page(browser), time.perf_counter()
+        took, bare = (
+            statistics.median(start(folder, browser) for _ in range(STARTS))
+            for start in (_start, _bare_start)
+        )
+        reference = f"{bare:.1f} s for a Streamlit app of one line"
+        yield Row("`uqcxr serve` to the example on screen", f"{took:.1f} s", reference)
         with _serving(folder) as server:
-            open_analyse(page, server)
-            took = time.perf_counter() - began
-            reference = f"{bare:.1f} s for a Streamlit app of one line"
-            yield Row("`uqcxr serve` to the example on screen", f"{took:.1f} s", reference)
+            page = open_analyse(_new_page(browser), server)
             for kind, path in films.items():
                 took = statistics.median(_upload(page, path) for _ in range(5))
                 alone = seconds(lambda path=path: analyzer.analyze(path), 3)
@@ -93,6 +94,14 @@ def _serving(folder: Path) -> Server:
 
 def _new_page(browser: Browser) -> Page:
     return browser.new_page(viewport={"width": 1366, "height": 768})
+
+
+def _start(folder: Path, browser: Browser) -> float:
+    with _new_page(browser) as page:
+        began = time.perf_counter()
+        with _serving(folder) as server:
+            open_analyse(page, server)
+            return time.perf_counter() - began
 
 
 def _bare_start(folder: Path, browser: Browser) -> float:
