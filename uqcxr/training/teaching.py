@@ -16,11 +16,10 @@ def soft_labels(
 
     Their logits are (member, film, finding). Other splits, and unknown labels, stay as they are.
     """
-    labels, train, val = films.labels, films.rows("train"), films.rows("val")
+    labels, train, val = films.labels.astype(np.float64), films.rows("train"), films.rows("val")
     table, logits = films.table.iloc[val], teachers.astype(np.float64)
     sample = Sample(labels[val], table["weight"].to_numpy(float), table["patient"].factorize()[0])
     scaling = fit_scaling(logits[:, val], sample, choose_shrinkage(logits[:, val], sample))
     taught = sigmoid(scaling.apply(logits[:, train])).mean(0)
-    labels = labels.copy()
     labels[train] += share * np.nan_to_num(taught - labels[train])
-    return labels
+    return labels.astype(np.float32)
