@@ -42,7 +42,7 @@ def _large_dicoms() -> Iterator[Row]:
     png = cv2.imencode(".png", np.rint(pixels * 255).astype(np.uint8))[1].tobytes()
     for name, syntax, rounds in (
         ("plain", uid.ExplicitVRLittleEndian, 9),
-        ("JPEG 2000", uid.JPEG2000Lossless, 3),
+        ("JPEG 2000", uid.JPEG2000Lossless, 15),
     ):
         data = large_dicom(syntax)
         assert analyze(data).status == analyze(png).status == "ok"
