@@ -5,6 +5,7 @@ import sqlite3
 import stat
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -45,6 +46,21 @@ def test_a_new_database_can_be_opened_twice(backend):
     with ThreadPoolExecutor(2) as pool:
         first, second = (Store(it) for it in pool.map(Database, [database_url()] * 2))
     assert second.case(add(first, 1)).queue == "flagged"
+
+
+def test_a_new_file_that_another_program_is_setting_up_is_waited_for(tmp_path, monkeypatch):
+    url = sa.make_url(f"sqlite:///{tmp_path / 'new.sqlite'}")
+    other = sqlite3.connect(url.database, isolation_level=None, check_same_thread=False)
+    other.execute("BEGIN IMMEDIATE")
+    with monkeypatch.context() as impatient:
+        impatient.setattr(database, "LOCK_WAIT_SECONDS", 0.05)
+        with pytest.raises(StoreError, match="locked by another program"):
+            Database(url)
+
+    threading.Timer(0.2, other.close).start()
+    store = Store(Database(url))
+
+    assert store.case(add(store, 1)).queue == "flagged"
 
 
 def test_a_worklist_of_the_first_release_opens(backend, tmp_path, monkeypatch):
