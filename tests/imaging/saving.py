@@ -160,8 +160,12 @@ def _bare(film):
     return saved.getvalue()
 
 
-def _planar(film):
-    made = dataset(rgb(film), "RGB", PlanarConfiguration=1)
+def _ybr(film):
+    return np.dstack([film, *[np.full_like(film, 128)] * 2])
+
+
+def _planar(film, said=1):
+    made = dataset(rgb(film), "RGB", PlanarConfiguration=said)
     made.PixelData = np.stack([film] * 3).tobytes()
     return written(made)
 
@@ -263,7 +267,14 @@ LOSSLESS = {
         rgb(f), "RGB", Modality="OT", SOPClassUID=uid.SecondaryCaptureImageStorage
     ),
     "dicom planar rgb": _planar,
-    "dicom ybr": lambda f: dicom(np.dstack([f, *[np.full_like(f, 128)] * 2]), "YBR_FULL"),
+    "dicom ybr": lambda f: dicom(_ybr(f), "YBR_FULL"),
+    "dicom ybr said to be rgb": lambda f: dicom(_ybr(f), "RGB"),
+    "dicom rgb said to be ybr": lambda f: dicom(rgb(f), "YBR_FULL"),
+    "dicom rle of rgb said to be ybr": lambda f: compressed(
+        dataset(rgb(f), "YBR_FULL"), uid.RLELossless
+    ),
+    "dicom planes said to be pixels": lambda f: _planar(f, said=0),
+    "dicom pixels said to be planes": lambda f: dicom(rgb(f), "RGB", PlanarConfiguration=1),
     "dicom palette": _palette_dicom,
     "dicom float": _float_dicom,
     "dicom monochrome1": lambda f: dicom(4095 - deep(f), "MONOCHROME1", 12),

@@ -29,6 +29,7 @@ from tests.imaging.saving import (
     zipped,
 )
 from uqcxr.errors import FilmError, NotAFilmError
+from uqcxr.imaging.damage import has_hole
 from uqcxr.imaging.decoding import read_film
 
 EVERY_WAY = LOSSLESS | LOSSY
@@ -278,6 +279,37 @@ def test_the_zeros_of_a_black_border_are_no_damage(save):
     film = np.pad(chest(500, 400), ((0, 600), (0, 0)))
     assert bytes(256) in (data := save(film))[-1000:]
     assert read_film(data).pixels.shape == film.shape
+
+
+@pytest.mark.parametrize(
+    "way",
+    [
+        *("png", "jpeg", "webp", "webp lossless", "bmp", "jpeg 2000", "tiff", "tiff 12 bits"),
+        *("dicom 8 bits", "dicom 12 bits", "dicom big endian", "dicom rle", "dicom jpeg 2000"),
+    ],
+)
+def test_a_file_that_lost_a_sector_in_its_middle_is_an_error(way):
+    data = bytearray(EVERY_WAY[way](chest()))
+    start = len(data) // 2 // 2048 * 2048
+    data[start : start + 2048] = bytes(2048)
+    with pytest.raises(FilmError, match="damaged"):
+        read_film(bytes(data))
+
+
+def test_black_masks_and_bands_are_no_holes_wherever_the_sectors_fall():
+    draw = np.random.default_rng(0)
+    for width in (256, 512, 600, 1024):
+        film = np.maximum(chest(width, 600), 1)
+        film[100:140] = film[:, :20] = film[300:400, 30 : 30 + 512] = 0
+        for offset in (0, 1, 511, *draw.integers(0, 512, 40)):
+            assert not has_hole(film.tobytes(), width, int(offset))
+
+
+def test_a_tinted_film_keeps_the_order_of_samples_that_its_header_states():
+    tinted = (rgb(chest()) * [0.8, 0.9, 1]).astype(np.uint8)
+    made = dataset(tinted, "RGB", PlanarConfiguration=1)
+    made.PixelData = np.moveaxis(tinted, 2, 0).tobytes()
+    assert np.array_equal(read_film(written(made)).pixels, read_film(picture(tinted)).pixels)
 
 
 def test_a_mask_that_is_a_little_askew_is_no_damage():

@@ -10,7 +10,8 @@ from pydicom.encaps import generate_frames
 from pydicom.pixels.decoders.base import get_decoder
 
 from uqcxr.errors import FilmError
-from uqcxr.imaging.damage import CORRUPT_JPEG, is_torn, listening
+from uqcxr.imaging.damage import CORRUPT_JPEG, has_hole, is_torn, listening
+from uqcxr.imaging.dicom_colours import rgb_of
 from uqcxr.imaging.pictures import check_jpeg
 from uqcxr.imaging.raster import Values
 
@@ -83,9 +84,12 @@ def _decoded(dataset: Dataset, syntax: uid.UID, pixel_data: bytes, offset: int) 
             setattr(dataset, keyword, usual)
     dataset.NumberOfFrames = 1
     spare_low_bits = 0
+    row_bytes = 0 if syntax in _DECODERS else len(pixel_data) // dataset.Rows
+    if has_hole(pixel_data, row_bytes, offset):
+        raise FilmError("The DICOM file is damaged: a part of its pixels is lost. Copy it again.")
     if syntax not in _DECODERS:
         _check_length(dataset, len(pixel_data))
-        if is_torn(pixel_data, len(pixel_data) // dataset.Rows, offset):
+        if is_torn(pixel_data, row_bytes, offset):
             raise FilmError(CUT_OFF)
         # Before 2014 the stored bits could lie at the top of each word (PS3.5 8.1.1).
         if dataset.BitsStored <= (dataset.get("HighBit") or 0) < dataset.BitsAllocated:
@@ -113,14 +117,18 @@ def _by_decoder(dataset: Dataset, syntax: uid.UID, pixel_data: bytes) -> Values:
     elif plugin == "pillow":
         check_jpeg(_codestream(pixel_data))
     with listening() as complaints:
-        values, _ = get_decoder(syntax).as_array(dataset, index=0, decoding_plugin=plugin)
+        values, decoded_as = get_decoder(syntax).as_array(
+            dataset, index=0, decoding_plugin=plugin, raw=True
+        )
     if CORRUPT_JPEG.search(complaints.getvalue()) or (plugin == "gdcm" and not values.any()):
         raise ValueError("the decoder made pixels up")
     # Of RLE that unpacks to more than the header says, pydicom only warns.
     for held, stated in re.findall(r"RLE.* (\d+) vs\. (\d+) bytes", complaints.getvalue()):
         if int(held) - int(stated) >= min(dataset.Rows, dataset.Columns):
             raise _wrong_size(dataset, f"{int(held):,} pixels")
-    return values
+    if values.ndim == 2:
+        return values
+    return rgb_of(values, str(decoded_as["photometric_interpretation"]))
 
 
 def _codestream(pixel_data: bytes) -> bytes:

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageFile
 
 from uqcxr.errors import FilmError, NotAFilmError
-from uqcxr.imaging.damage import CORRUPT_JPEG, is_torn, listening
+from uqcxr.imaging.damage import CORRUPT_JPEG, has_hole, is_torn, listening
 from uqcxr.imaging.limits import check_size
 from uqcxr.imaging.raster import Raster, Values, grey_of, sample_of, spanning
 
@@ -141,11 +141,14 @@ def _is_filled_in(data: bytes, kind: str, image: Image.Image, values: Values) ->
         case "PNG":
             return _is_filled_in_png(data, values)
         case "WEBP":
-            return _is_filled_in_webp(data, values)
+            return has_hole(data) or _is_filled_in_webp(data, values)
+        case "JPEG2000":
+            return has_hole(data)
         case "TIFF":
             return _is_filled_in_tiff(data, image)
         case "BMP" if image.info["compression"] not in _BMP_RUN_LENGTHS:
-            return is_torn(data, (len(data) - int.from_bytes(data[10:14], "little")) // len(values))
+            start = int.from_bytes(data[10:14], "little")
+            return _lacks_rows(data, start, (len(data) - start) // len(values))
     return False
 
 
@@ -203,7 +206,11 @@ def _is_filled_in_tiff(data: bytes, image: Image.Image) -> bool:
                 zlib.decompress(data[start : start + length])
     if image.info["compression"] != "raw" or _STRIP_BYTES not in tags:
         return False
-    return is_torn(data, sum(lengths) // tags[_HEIGHT])
+    return _lacks_rows(data, starts[0], sum(lengths) // tags[_HEIGHT])
+
+
+def _lacks_rows(data: bytes, start: int, row_bytes: int) -> bool:
+    return is_torn(data, row_bytes) or has_hole(data[start:], row_bytes, start)
 
 
 def _is_deep_colour_png(data: bytes) -> bool:
