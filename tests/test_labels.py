@@ -76,12 +76,22 @@ def test_a_repeated_row_counts_once_and_films_stand_in_for_patients():
         ("film,Mass\n,1", "row 2: film is blank"),
         ("film,Mass,split\na,1,holdout", "row 2.*train, val or test"),
         ("film,Mass,weight\na,1,0", "row 2.*above 0"),
+        ("film,Mass,Weight\na,1,81.5\nb,0,64\nc,0,102\nd,0,58", "`Weight` looks like body weights"),
         ("film,Mass\na,-1", "has no labels"),
     ],
 )
 def test_a_fault_is_named_with_its_row(text, cause):
     with pytest.raises(TableError, match=cause):
         read(text)
+
+
+@pytest.mark.parametrize(
+    ("headings", "weights"),
+    [("weight,sample weight", [30, 40, 50, 60]), ("body weight,height", [1, 1, 1, 1])],
+)
+def test_body_weights_never_weigh_a_film(headings, weights):
+    text = f"film,patient,Mass,{headings}\na,a,1,81,30\nb,b,0,64,40\nc,c,0,99,50\nd,d,0,58,60"
+    assert read_labels(text.encode())["weight"].tolist() == weights
 
 
 def test_boxes_in_pixels_are_not_taken_for_fractions():

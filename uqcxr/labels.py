@@ -199,11 +199,21 @@ def _patient_of(given: str, film: str) -> str:
 
 
 def _weights(table: Table) -> NDArray[np.float64]:
-    if (column := table.find("weight", "sampleweight")) is None:
+    if (column := table.find("sampleweight", "weight")) is None:
         return np.ones(len(table.cells))
     weights = table.numbers(column)
+    if table.find("sampleweight") is None and _could_be_bodies(weights[weights > 0]):
+        raise TableError(
+            f"{table.name}: `{table.headings[column]}` looks like body weights, but would be taken "
+            "as how much each film counts. Head it `body weight` or `sample weight`."
+        )
     table.check(~(np.isfinite(weights) & (weights > 0)), column, "but a weight must be above 0.")
     return weights
+
+
+def _could_be_bodies(weights: NDArray[np.float64]) -> bool:
+    """Adults in kilograms or pounds. An export's weights have a value a queue, so three at most."""
+    return len(np.unique(weights)) > 3 and bool(((weights > 25) & (weights < 500)).mean() >= 0.9)
 
 
 def _detail(

@@ -3,6 +3,7 @@
 import gzip
 import io
 import re
+import zipfile
 
 import openpyxl
 import pytest
@@ -96,6 +97,7 @@ FAULTS = {
     "joined in another order": (b"film,Mass,Edema\na,0,1\nfilm,Edema,Mass\nb,1,0", "row 3.*order"),
     "two sheets": (workbook(CLEAN, copy=True), "on 2 sheets"),
     "error in a cell": (workbook("film,Mass\na,#REF!"), "row 2: Mass is '#REF!'"),
+    "formula never worked out": (workbook("film,Mass\na,=1/2"), "row 2: Mass is '=1/2'"),
     "total": (b"film,Mass\na,0.5\nTotal,0.5\n", "row 3.*no film"),
 }
 
@@ -123,3 +125,13 @@ def test_a_table_that_unpacks_past_the_limit_is_refused(monkeypatch, pack):
     monkeypatch.setattr(reading, "MAX_TABLE_BYTES", 10_000)
     with pytest.raises(TableError, match="too large"):
         read_predictions(pack(CLEAN + "c,0.5,0.5\n" * 1100))
+
+
+def test_a_formula_gives_the_result_that_a_spreadsheet_stored():
+    source = zipfile.ZipFile(io.BytesIO(workbook("film,patient,Mass\na,p,=2-1\nb,q,=T(0)\nc,r,0")))
+    with zipfile.ZipFile(saved := io.BytesIO(), "w") as target:
+        for name in source.namelist():
+            part = re.sub(rb"(2-1</f>).*?</c>", rb"\1<v>1</v></c>", source.read(name))
+            target.writestr(name, part.replace(b'r="C3"', b'r="C3" t="str"'))
+    labels = read_labels(saved.getvalue(), tell=lambda _: None)
+    assert labels[["film", "Mass"]].to_numpy().tolist() == [["a", 1], ["c", 0]]

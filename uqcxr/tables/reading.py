@@ -24,6 +24,7 @@ _SEPARATORS = ",;\t|"
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile)
 
 Source = str | Path | bytes
+_Cells = list[list[Any]]
 
 
 def read_table(
@@ -89,15 +90,34 @@ def _sheets(data: bytes, name: str) -> Iterator[bytes]:
     members = zipfile.ZipFile(io.BytesIO(data)).infolist()
     _check_length(sum(member.file_size for member in members), name)
     try:
-        with pd.ExcelFile(io.BytesIO(data), engine="openpyxl") as file:
-            book: Any = file.book
-            sheets = list(map(_csv_of, book.worksheets))
+        sheets = _cells_of(data, results=False)
+        if any(cell.data_type == "f" for rows in sheets for row in rows for cell in row):
+            sheets = list(map(_with_results, sheets, _cells_of(data, results=True)))
+        saved = list(map(_csv_of, sheets))
     except Exception as error:
         raise TableError(f"{name} is not CSV or xlsx. Save it as one of those.") from error
-    yield from sheets
+    yield from saved
 
 
-def _csv_of(sheet: Any) -> bytes:
+def _cells_of(data: bytes, *, results: bool) -> list[_Cells]:
+    options = {"data_only": results}
+    with pd.ExcelFile(io.BytesIO(data), engine="openpyxl", engine_kwargs=options) as file:
+        book: Any = file.book
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # Some writers state a wrong size.
+        return [list(sheet.rows) for sheet in book.worksheets]
+
+
+def _with_results(written: _Cells, results: _Cells) -> _Cells:
+    """A formula that no spreadsheet has worked out stays, so that it is a fault and not a blank."""
+
+    def shown(formula: Any, result: Any) -> Any:
+        return formula if result.value is None and result.data_type == "n" else result
+
+    return [list(map(shown, *rows)) for rows in zip(written, results, strict=True)]
+
+
+def _csv_of(cells: _Cells) -> bytes:
     """`read_excel` would make a blank of `#REF!`, and drop the sign from a cell that shows 12%."""
 
     def text(cell: Any) -> str:
@@ -108,9 +128,7 @@ def _csv_of(sheet: Any) -> bytes:
             return f"{cell.value * 100:.15g}%"
         return str(cell.value).removesuffix(".0")
 
-    # Some writers state a wrong size.
-    sheet.reset_dimensions()
-    rows = [list(map(text, row)) for row in sheet.rows]
+    rows = [list(map(text, row)) for row in cells]
     width = max(map(len, rows), default=0)
     csv.writer(saved := io.StringIO()).writerows(row + [""] * (width - len(row)) for row in rows)
     return saved.getvalue().encode()
