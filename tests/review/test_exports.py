@@ -110,6 +110,19 @@ def test_a_stopped_dataset_export_is_no_dataset_and_the_rerun_finishes(store, tm
     assert (tmp_path / "site" / "images" / "case-000002.dcm").read_bytes() == data
 
 
+def test_exporting_again_takes_out_a_deleted_case_and_nothing_else(sqlite_store, tmp_path):
+    for number in (1, 2):
+        sign(sqlite_store, add(sqlite_store, number), Mass="present")
+    list(write_dataset(sqlite_store, tmp_path))
+    (tmp_path / "images" / "case-000009.png").write_bytes(b"someone's own")
+    sqlite_store.delete(1)
+
+    list(write_dataset(sqlite_store, tmp_path))
+
+    kept = sorted(path.name for path in (tmp_path / "images").iterdir())
+    assert kept == ["case-000002.png", "case-000009.png"]
+
+
 def test_a_dataset_never_replaces_someones_own_labels(sqlite_store, tmp_path):
     (tmp_path / "labels.csv").write_text("film,Mass\n")
     with pytest.raises(ExportError, match="new folder"):

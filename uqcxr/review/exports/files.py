@@ -1,6 +1,7 @@
 """Each export of a stored case as named bytes, for the page and the command alike."""
 
 import io
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -54,10 +55,15 @@ def zipped(files: dict[str, bytes]) -> bytes:
 @contextmanager
 def saving(path: Path) -> Iterator[Path]:
     """Yield where to write, so that `path` is whole or untouched, and for its owner only."""
+    with _explained(path), replacing(path) as temporary:
+        temporary.touch(mode=0o600)
+        yield temporary
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
     try:
-        with replacing(path) as temporary:
-            temporary.touch(mode=0o600)
-            yield temporary
+        yield
     except OSError as error:
         raise ExportError(
             f"{path} cannot be written: {error.strerror}. Mend that and run the export again."
@@ -72,9 +78,10 @@ def save(path: Path, data: bytes) -> None:
 def write_dataset(store: Store, folder: Path) -> Iterator[None]:
     """Write the signed films and their labels as `--data` takes them, yielding after each film.
 
-    The labels come last, so that a folder from a run that was stopped is no dataset.
+    The labels come last, so that a folder from a run that was stopped is no dataset. An earlier
+    export's film goes with its label, so that a deleted case leaves no copy here.
     """
-    _claim(folder)
+    earlier = _earlier_films(folder)
     remove_unfinished(folder)
     remove_unfinished(folder / "images")
     rows = []
@@ -87,16 +94,22 @@ def write_dataset(store: Store, folder: Path) -> Iterator[None]:
             yield
     if not rows:
         raise ExportError("No analysed case is signed yet, so there are no labels to export.")
+    for name in earlier - {row["film"] for row in rows}:
+        with _explained(path := folder / "images" / name):
+            path.unlink(missing_ok=True)
     table = io.StringIO(newline="")
     spreadsheets.write_rows(table, spreadsheets.CASE_COLUMNS, rows)
     save(folder / LABELS, table.getvalue().encode(spreadsheets.ENCODING))
 
 
-def _claim(folder: Path) -> None:
-    """Refuse a folder whose labels are someone's own, and not an earlier export's."""
+def _earlier_films(folder: Path) -> set[str]:
+    """Return the films of an earlier export, and refuse a folder whose labels are someone's own."""
     labels, ours = folder / LABELS, ",".join(LABEL_COLUMNS)
-    if labels.exists() and not labels.read_bytes().startswith(ours.encode(spreadsheets.ENCODING)):
+    if not labels.exists():
+        return set()
+    if not (table := labels.read_bytes()).startswith(ours.encode(spreadsheets.ENCODING)):
         raise ExportError(f"{labels} is not from an earlier export. Name a new folder.")
+    return {name.decode() for name in re.findall(rb"^(case-\d+(?:\.\w+)?),", table, re.MULTILINE)}
 
 
 def _file_name(case: Case) -> str:
