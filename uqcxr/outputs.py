@@ -63,7 +63,7 @@ class Outputs:
         arrays = {name: np.ascontiguousarray(array) for name, array in self._arrays().items()}
         arrays["dropout_logits"] = arrays["dropout_logits"].astype(np.float16)
         return {
-            "films.csv": self.films[list(_FILM_COLUMNS)].to_csv(index=False).encode(),
+            "films.csv": films_csv(self.films),
             "boxes.csv": self.boxes.to_csv(index=False).encode(),
             "arrays.safetensors": safetensors.numpy.save(arrays),
         }
@@ -72,16 +72,20 @@ class Outputs:
     def from_files(cls, files: dict[str, bytes]) -> "Outputs":
         arrays = safetensors.numpy.load(files["arrays.safetensors"])
         arrays["dropout_logits"] = arrays["dropout_logits"].astype(np.float32)
-        as_text = dict.fromkeys(_TEXT_COLUMNS, str)
-        blanks = {column: [""] for column in ("age", *FINDINGS)}
-        films, boxes = (
-            pd.read_csv(
-                io.BytesIO(files[name]), dtype=as_text, keep_default_na=False, na_values=blanks
-            )
-            for name in ("films.csv", "boxes.csv")
-        )
+        films, boxes = (read_stored_csv(files[name]) for name in ("films.csv", "boxes.csv"))
         return cls(films=films, boxes=boxes, **arrays)
 
     def _arrays(self) -> dict[str, NDArray[np.generic]]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+
+
+def films_csv(films: pd.DataFrame) -> bytes:
+    return films[list(_FILM_COLUMNS)].to_csv(index=False).encode()
+
+
+def read_stored_csv(data: bytes) -> pd.DataFrame:
+    """Read films or boxes as they were written: a patient named `NA` or `007` stays so."""
+    as_text = dict.fromkeys(_TEXT_COLUMNS, str)
+    blanks = {column: [""] for column in ("age", *FINDINGS)}
+    return pd.read_csv(io.BytesIO(data), dtype=as_text, keep_default_na=False, na_values=blanks)

@@ -1,25 +1,21 @@
 """Evaluations saved in the user's data folder, one ZIP each, for the pages to open."""
 
-import io
 import re
 import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import safetensors.numpy
 from pydantic import BaseModel
 
 from uqcxr.errors import RunError
 from uqcxr.evidence.source import Scored, Source
-from uqcxr.findings import FINDINGS
 from uqcxr.fitted import Fitted
-from uqcxr.outputs import Outputs
+from uqcxr.outputs import Outputs, films_csv, read_stored_csv
 from uqcxr.paths import data_folder, replacing
 
 FORMAT = 1
-_TEXT_COLUMNS = ("film", "patient", "split", "sex", "view")
 _NAME = re.compile(r"\w[\w .+-]{0,63}")
 
 
@@ -68,9 +64,8 @@ def save_run(source: Source, name: str) -> Path:
     if source.scored:
         files |= source.scored.outputs.to_files() | {"fitted.json": source.scored.fitted.to_json()}
     else:
-        columns = [*_TEXT_COLUMNS, "weight", "age", *FINDINGS]
         members = {"members": np.ascontiguousarray(source.members)}
-        files["films.csv"] = source.films[columns].to_csv(index=False).encode()
+        files["films.csv"] = films_csv(source.films)
         files["members.safetensors"] = safetensors.numpy.save(members)
     # Runs name patients' films, so only their owner may read them.
     data_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -106,12 +101,7 @@ def _source(name: str, about: _About, files: dict[str, bytes]) -> Source:
     if "fitted.json" in files:
         fitted = Fitted.model_validate_json(files["fitted.json"])
         return Source.from_scored(Scored(Outputs.from_files(files), fitted), **details)
-    films = pd.read_csv(
-        io.BytesIO(files["films.csv"]),
-        dtype=dict.fromkeys(_TEXT_COLUMNS, str),
-        keep_default_na=False,
-        na_values={column: [""] for column in ("age", *FINDINGS)},
-    )
+    films = read_stored_csv(files["films.csv"])
     members = safetensors.numpy.load(files["members.safetensors"])["members"]
     return Source(films=films, members=members, **details)
 
