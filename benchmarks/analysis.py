@@ -15,9 +15,9 @@ import uqcxr
 from benchmarks.baseline import Baseline
 from benchmarks.films import png_film
 from benchmarks.rows import Row, in_turn, seconds
-from uqcxr.analysis import Analyzer
-from uqcxr.ensemble import stored_members
 from uqcxr.findings import FINDINGS
+from uqcxr.inference.analyzer import Analyzer
+from uqcxr.inference.ensemble import stored_members
 from uqcxr.models.runtime import Members
 from uqcxr.models.storage import unpack_member
 

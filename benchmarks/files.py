@@ -11,10 +11,10 @@ from pydicom import uid
 
 import uqcxr
 from benchmarks.rows import Row, in_turn
+from uqcxr.datasets.predictions import read_predictions
 from uqcxr.examples import offline_example
 from uqcxr.findings import FINDINGS
 from uqcxr.imaging.decoding import read_film
-from uqcxr.predictions import read_predictions
 
 _SIDE = 3000
 _NIH_FILMS = 112_120

@@ -12,14 +12,14 @@ import torch
 import typer
 from scipy.special import logit
 
-from uqcxr.analysis import Analyzer
 from uqcxr.bundle import Bundle, weights_file
-from uqcxr.dataset import Dataset, read_dataset
+from uqcxr.bundle.outputs import Outputs
+from uqcxr.datasets.folders import Dataset, read_dataset
 from uqcxr.evaluation.metrics import auroc
+from uqcxr.inference.analyzer import Analyzer
+from uqcxr.inference.scoring import score_dataset
 from uqcxr.models.member import Member
 from uqcxr.models.storage import pack_member
-from uqcxr.outputs import Outputs
-from uqcxr.scoring import score_dataset
 
 app = typer.Typer(add_completion=False)
 _Data = Annotated[Path, typer.Argument(help="The films that the shipped bundle was trained on.")]

@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from uqcxr.heatmaps import Heatmaps
 from uqcxr.imaging.film import Film
+from uqcxr.imaging.heatmaps import Heatmaps
 
 NOT_A_DEVICE = "Research software, not a medical device."
 

@@ -8,11 +8,11 @@ import pytest
 from sklearn import metrics as oracle
 
 from tests.evidence.made_up import outputs, tables, write_bundle, write_reads, write_tables
-from uqcxr import scoring
 from uqcxr.cli import main
 from uqcxr.evidence import runs
 from uqcxr.evidence.loading import from_bundle
 from uqcxr.findings import FINDINGS
+from uqcxr.inference import scoring
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import tomllib
 import pytest
 
 from tests.browser.driving import ROOT, STREAMLIT, Server
-from uqcxr.plots import palette
+from uqcxr.presentation import palette
 
 
 def refusal(folder, *args, **options):

@@ -9,11 +9,11 @@ import pandas as pd
 
 from tests.uncertainty.simulated import simulated_outputs
 from uqcxr.bundle import FITTED, PATIENTS, Bundle, outputs_files
+from uqcxr.bundle.fitted import Settings
+from uqcxr.calibration.fitting import fit
 from uqcxr.evidence.source import Source
 from uqcxr.findings import FINDINGS
-from uqcxr.fitted import Settings
 from uqcxr.models.spec import MemberSpec
-from uqcxr.training.fitting import fit
 
 TRAINING = {
     "data": {

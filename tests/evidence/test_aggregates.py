@@ -6,14 +6,14 @@ from sklearn import metrics as oracle
 
 from tests.evidence.made_up import outputs, write_bundle, write_reads
 from uqcxr.bundle import FITTED
+from uqcxr.bundle.fitted import Settings
+from uqcxr.calibration.fitting import fit
 from uqcxr.errors import MissingEvidenceError, RunError
 from uqcxr.evidence import aggregating, answers
 from uqcxr.evidence.aggregates import write_aggregates
 from uqcxr.evidence.figures import ALL, pick
 from uqcxr.evidence.loading import from_bundle
 from uqcxr.findings import FINDINGS
-from uqcxr.fitted import Settings
-from uqcxr.training.fitting import fit
 
 MASS = FINDINGS.index("Mass")
 

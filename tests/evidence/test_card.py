@@ -1,10 +1,10 @@
 from tests.evidence.made_up import write_bundle
 from uqcxr.bundle import FITTED
+from uqcxr.bundle.fitted import Settings
+from uqcxr.calibration.fitting import fit
 from uqcxr.evidence import scores
 from uqcxr.evidence.card import model_card
 from uqcxr.evidence.figures import pick, written
-from uqcxr.fitted import Settings
-from uqcxr.training.fitting import fit
 
 
 def test_the_card_says_what_the_weights_saw_and_how_each_member_scores(bundle, source):

@@ -6,12 +6,12 @@ from scipy import stats
 from sklearn import metrics as oracle
 
 from tests.evidence.made_up import small_source
+from uqcxr.bundle.fitted import Settings
 from uqcxr.errors import MissingEvidenceError
 from uqcxr.evidence import ages, answers, decisions, doubt, mistakes, operating, scores
 from uqcxr.evidence.figures import ALL, pick, tabulate
 from uqcxr.evidence.source import Scored
 from uqcxr.findings import FINDINGS
-from uqcxr.fitted import Settings
 
 EFFUSION = FINDINGS.index("Effusion")
 HALVES = np.full(14, 0.5)

@@ -11,10 +11,10 @@ from typer.testing import CliRunner
 from tests.models.untrained import settled
 from uqcxr.bundle import Bundle
 from uqcxr.cli import app
-from uqcxr.ensemble import Ensemble
 from uqcxr.errors import BundleError
 from uqcxr.findings import FINDINGS
 from uqcxr.imaging.film import Film
+from uqcxr.inference.ensemble import Ensemble
 from uqcxr.models.conversion import convert_checkpoint
 
 SQUARES = 255 * torch.rand(4, 1, 64, 64, generator=torch.Generator().manual_seed(0))

@@ -14,9 +14,9 @@ from pydicom.uid import ComputedRadiographyImageStorage
 
 from uqcxr.errors import FilmError
 from uqcxr.findings import FINDINGS
-from uqcxr.heatmaps import Heatmaps
 from uqcxr.imaging.decoding import read_film
 from uqcxr.imaging.film import FilmDetails
+from uqcxr.imaging.heatmaps import Heatmaps
 from uqcxr.imaging.preprocessing import Region
 from uqcxr.results import Age, Analysis, FindingResult, Flag
 from uqcxr.review.arrival import queue_of

@@ -10,10 +10,10 @@ import pydicom
 import pytest
 
 from tests.review.made_up import ALL_ABSENT, add, analysis_of, dicom, sign, undo
-from uqcxr.dataset import read_dataset
+from uqcxr.datasets.folders import read_dataset
+from uqcxr.datasets.labels import read_labels
 from uqcxr.errors import ExportError
 from uqcxr.findings import FINDINGS
-from uqcxr.labels import read_labels
 from uqcxr.results import NOT_A_DEVICE, Analysis
 from uqcxr.review.cases import LONGEST_NOTE
 from uqcxr.review.exports.files import dicom_files, pdf_file, write_dataset

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from uqcxr.dataset import Dataset
+from uqcxr.datasets.folders import Dataset
 from uqcxr.errors import TrainingError
 from uqcxr.training.splits import Splitting, assign_splits, sample_patients
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from uqcxr.bundle.outputs import Outputs
 from uqcxr.findings import FINDINGS
-from uqcxr.outputs import Outputs
 
 
 def simulated_outputs(films=900, members=3, *, seed=0, shift=0.0, noise=0.5):

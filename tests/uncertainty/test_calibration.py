@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from tests.uncertainty.simulated import simulated_outputs
-from uqcxr.training.fitting import sample_of
+from uqcxr.calibration.fitting import sample_of
 from uqcxr.uncertainty.calibration import METHOD_TITLES, fit_calibration
 from uqcxr.uncertainty.sample import Sample, raked_weights
 from uqcxr.uncertainty.scaling import Shrinkage, choose_shrinkage, fit_scaling

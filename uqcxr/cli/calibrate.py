@@ -45,10 +45,10 @@ def calibrate(
     folders = _named_folders(external or [])
 
     from uqcxr.bundle import Bundle
-    from uqcxr.dataset import read_dataset
-    from uqcxr.prevalences import read_prevalences
-    from uqcxr.training.fitting_report import report
-    from uqcxr.training.fitting_run import calibrate_bundle
+    from uqcxr.calibration.report import report
+    from uqcxr.calibration.run import calibrate_bundle
+    from uqcxr.datasets.folders import read_dataset
+    from uqcxr.datasets.prevalences import read_prevalences
 
     with progress_bar() as progress:
         result = calibrate_bundle(

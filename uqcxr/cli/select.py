@@ -20,8 +20,8 @@ def select(
     from tempfile import TemporaryDirectory
 
     from uqcxr.bundle import Bundle
-    from uqcxr.dataset import read_dataset
-    from uqcxr.scoring import score_dataset
+    from uqcxr.datasets.folders import read_dataset
+    from uqcxr.inference.scoring import score_dataset
     from uqcxr.training.pooling import pool_members
     from uqcxr.training.selection import select_members
 

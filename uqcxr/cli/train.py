@@ -24,7 +24,7 @@ def train(
 ) -> None:
     """Train a recipe's members. The same command resumes a run that was stopped."""
     from uqcxr.bundle import MANIFEST, Bundle
-    from uqcxr.dataset import read_dataset
+    from uqcxr.datasets.folders import read_dataset
     from uqcxr.training.pooling import pool_members
     from uqcxr.training.recipe import read_recipe
     from uqcxr.training.run import processes, train_members

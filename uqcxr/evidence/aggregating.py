@@ -8,7 +8,11 @@ import pandas as pd
 from rich.progress import Progress
 
 from uqcxr.bundle import Bundle
-from uqcxr.dataset import Dataset
+from uqcxr.datasets.folders import Dataset
+from uqcxr.datasets.labels import is_labels_header, read_labels
+from uqcxr.datasets.predictions import pair_with_labels, read_predictions
+from uqcxr.datasets.tables.notices import Tell
+from uqcxr.datasets.tables.reading import read_table
 from uqcxr.errors import RunError
 from uqcxr.evaluation.bootstrap import MOST_SAMPLES
 from uqcxr.evaluation.intervals import shares
@@ -21,11 +25,7 @@ from uqcxr.evidence.radiologists import against_radiologists
 from uqcxr.evidence.source import Source
 from uqcxr.findings import FINDINGS
 from uqcxr.imaging.sources import files_under
-from uqcxr.labels import is_labels_header, read_labels
-from uqcxr.predictions import pair_with_labels, read_predictions
-from uqcxr.scoring import score_dataset
-from uqcxr.tables.notices import Tell
-from uqcxr.tables.reading import read_table
+from uqcxr.inference.scoring import score_dataset
 
 MAJORITY = "nih/radiologist_labels.csv"
 READS = "nih/radiologist_reads.csv"

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from uqcxr.datasets.film_names import candidates
 from uqcxr.evidence.figures import tabulate
 from uqcxr.evidence.scores import NAMES, draws, with_macro
 from uqcxr.evidence.source import Source, remembered
-from uqcxr.film_names import candidates
 
 _LEAST_SHARED = 30
 

@@ -14,9 +14,9 @@ from uqcxr.evidence.figures import ALL, exact, stack, tabulate
 from uqcxr.evidence.scores import NAMES
 from uqcxr.evidence.source import Source, remembered
 from uqcxr.findings import FINDINGS
-from uqcxr.triage import URGENCY
 from uqcxr.uncertainty.conformal import NEGATIVE, POSITIVE, UNCERTAIN
 from uqcxr.uncertainty.stored import Floats, Mask
+from uqcxr.uncertainty.triage import URGENCY
 
 TRIAGE, AT_RANDOM = "Triage", "At random"
 BY_PROBABILITY, BY_URGENT = "Highest probability", "Highest urgent probability"

@@ -13,11 +13,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from uqcxr.demographics import OLDEST
 from uqcxr.errors import MissingEvidenceError
 from uqcxr.evidence.mistakes import CALLS, LABELS, Kind, cells_of, films_labelled
 from uqcxr.evidence.source import Source, remembered
 from uqcxr.findings import FINDINGS, display_name
+from uqcxr.imaging.demographics import OLDEST
 from uqcxr.results import CALL_WORDS
 from uqcxr.uncertainty.conformal import POSITIVE
 from uqcxr.uncertainty.disagreement import fit_disagreement

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from uqcxr.bundle import Bundle
-from uqcxr.dataset import read_dataset
+from uqcxr.bundle.outputs import Outputs
+from uqcxr.calibration.films import seen_in_training
+from uqcxr.datasets.folders import read_dataset
+from uqcxr.datasets.labels import read_labels
+from uqcxr.datasets.predictions import pair_with_labels, read_predictions
+from uqcxr.datasets.tables.notices import Tell
 from uqcxr.errors import RunError
 from uqcxr.evidence.aggregates import read_aggregates
 from uqcxr.evidence.comparison import shared_films
 from uqcxr.evidence.source import Scored, Source
-from uqcxr.labels import read_labels
-from uqcxr.outputs import Outputs
-from uqcxr.predictions import pair_with_labels, read_predictions
-from uqcxr.tables.notices import Tell
-from uqcxr.training.fitting_data import seen_in_training
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -74,7 +74,7 @@ def from_folder(
     bundle: Bundle, folder: Path, split: str | None = None, progress: "Progress | None" = None
 ) -> Source:
     """Score a labelled folder: by default its test split if it has one, or else every film."""
-    from uqcxr.scoring import score_dataset  # The runtime is slow to import.
+    from uqcxr.inference.scoring import score_dataset  # The runtime is slow to import.
 
     bundle.fitted  # noqa: B018 - Refuse an uncalibrated bundle before scoring anything.
     notes: list[str] = []

@@ -9,10 +9,10 @@ import numpy as np
 import safetensors.numpy
 from pydantic import BaseModel
 
+from uqcxr.bundle.fitted import Fitted
+from uqcxr.bundle.outputs import Outputs, films_csv, read_stored_csv
 from uqcxr.errors import RunError
 from uqcxr.evidence.source import Scored, Source
-from uqcxr.fitted import Fitted
-from uqcxr.outputs import Outputs, films_csv, read_stored_csv
 from uqcxr.paths import data_folder, replacing
 
 FORMAT = 1

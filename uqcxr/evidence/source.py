@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from uqcxr.bundle.fitted import Assessment, Fitted
+from uqcxr.bundle.outputs import Outputs
+from uqcxr.datasets.tables.notices import counted
 from uqcxr.errors import MissingEvidenceError
 from uqcxr.evaluation.bootstrap import Resamples, affordable_samples
 from uqcxr.evaluation.metrics import decide
 from uqcxr.evaluation.thresholds import cross_fitted_answers, f1_thresholds
 from uqcxr.findings import FINDINGS
-from uqcxr.fitted import Assessment, Fitted
-from uqcxr.outputs import Outputs
-from uqcxr.tables.notices import counted
 from uqcxr.uncertainty.conformal import NEGATIVE, POSITIVE
 from uqcxr.uncertainty.decomposition import Decomposition, decompose
 from uqcxr.uncertainty.sample import effective_size

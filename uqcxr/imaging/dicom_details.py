@@ -5,7 +5,7 @@ from datetime import date
 
 from pydicom import Dataset
 
-from uqcxr.demographics import OLDEST, age_in_years, sex_letter
+from uqcxr.imaging.demographics import OLDEST, age_in_years, sex_letter
 from uqcxr.imaging.film import FilmDetails
 
 # Anonymisers write 19000101 or 19010101 for a date that they took out.

@@ -5,9 +5,9 @@ from uqcxr.evidence.figures import FIGURES, pick, stack, written
 from uqcxr.plots import marks
 from uqcxr.plots.chart import Chart, View
 from uqcxr.plots.forest import forest
-from uqcxr.plots.palette import ACCENT, MUTED
 from uqcxr.plots.style import SECOND
 from uqcxr.plots.wording import extremes
+from uqcxr.presentation.palette import ACCENT, MUTED
 from uqcxr.uncertainty.hypuc import LEVEL
 
 

@@ -16,8 +16,8 @@ from uqcxr.evidence.summary import EXTERNAL_POSITIVES
 from uqcxr.plots import calibration, marks
 from uqcxr.plots.chart import Chart, Panel, View
 from uqcxr.plots.forest import forest
-from uqcxr.plots.palette import ACCENT, MUTED, SERIES, TEXT
 from uqcxr.plots.wording import estimated, listing, ranked, spanning
+from uqcxr.presentation.palette import ACCENT, MUTED, SERIES, TEXT
 
 _OURS = "This model"
 _DIRECTIONS = {1: "higher than", 0: "not clearly different from", -1: "lower than"}

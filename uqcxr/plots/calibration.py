@@ -13,9 +13,9 @@ from uqcxr.evidence.filters import link
 from uqcxr.plots import marks
 from uqcxr.plots.chart import Chart, View
 from uqcxr.plots.forest import forest
-from uqcxr.plots.palette import ACCENT, MUTED, TEXT, translucent
 from uqcxr.plots.style import BAD, SECOND
 from uqcxr.plots.wording import estimated, extremes, listing, spoken
+from uqcxr.presentation.palette import ACCENT, MUTED, TEXT, translucent
 from uqcxr.uncertainty.calibration import METHOD_TITLES
 
 _LEAST_IN_A_BIN = 5

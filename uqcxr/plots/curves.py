@@ -13,9 +13,9 @@ from uqcxr.evidence.filters import link
 from uqcxr.findings import FINDINGS
 from uqcxr.plots import marks
 from uqcxr.plots.chart import Chart, View
-from uqcxr.plots.palette import ACCENT
 from uqcxr.plots.style import BAD, FINDING_LINES, LAYOUT, MARKERS, SECOND, SIDE_LEGEND
 from uqcxr.plots.wording import ranked, spanning, spoken
+from uqcxr.presentation.palette import ACCENT
 
 _SHARES = {"tickformat": ".0%", "range": [-0.01, 1.01]}
 _DOTS_ACROSS = 40

@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 
 from uqcxr.evidence.figures import name_of, written
 from uqcxr.plots import marks
-from uqcxr.plots.palette import BORDER, MUTED, SERIES, TEXT
+from uqcxr.presentation.palette import BORDER, MUTED, SERIES, TEXT
 
 _LEAST_ROWS = 5
 _DIGIT_SPACE = "\u2007"

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from uqcxr.evidence.figures import ALL, ENSEMBLE, name_of
 from uqcxr.evidence.filters import link
 from uqcxr.findings import FINDINGS
-from uqcxr.plots.palette import ACCENT, MUTED, TEXT, translucent
 from uqcxr.plots.style import AXIS, LAYOUT
+from uqcxr.presentation.palette import ACCENT, MUTED, TEXT, translucent
 
 Trace = dict[str, Any]
 OVERALL = (ALL, ENSEMBLE)

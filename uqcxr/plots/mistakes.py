@@ -13,9 +13,9 @@ from uqcxr.evidence.filters import OUTCOMES, link, matching, passing_films
 from uqcxr.plots import marks
 from uqcxr.plots.chart import Chart, Panel, View
 from uqcxr.plots.forest import forest
-from uqcxr.plots.palette import ACCENT, MUTED, TEXT, translucent
 from uqcxr.plots.style import BAD, MARKERS, SECOND
 from uqcxr.plots.wording import estimated, extremes, ranked, spoken
+from uqcxr.presentation.palette import ACCENT, MUTED, TEXT, translucent
 from uqcxr.results import CALL_WORDS
 
 _MOST_POINTS = 2000

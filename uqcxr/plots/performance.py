@@ -7,8 +7,8 @@ from uqcxr.evidence.figures import ALL, ENSEMBLE, name_of, pick, rows_of, stack,
 from uqcxr.plots import marks
 from uqcxr.plots.chart import Chart, Tile, View
 from uqcxr.plots.forest import forest
-from uqcxr.plots.palette import ACCENT, BACKGROUND, CALL_COLOURS, MUTED, TEXT, translucent
 from uqcxr.plots.wording import estimated, per_hundred, ranked, spanning, spoken
+from uqcxr.presentation.palette import ACCENT, BACKGROUND, CALL_COLOURS, MUTED, TEXT, translucent
 from uqcxr.results import CALL_WORDS, Call
 
 _HEADLINES = {

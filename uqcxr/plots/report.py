@@ -10,10 +10,11 @@ from plotly.offline import get_plotlyjs
 from uqcxr.errors import MissingEvidenceError
 from uqcxr.evidence.source import Source
 from uqcxr.paths import ASSETS, replacing
-from uqcxr.plots import markup, palette
+from uqcxr.plots import markup
 from uqcxr.plots.catalogue import PAGES
 from uqcxr.plots.chart import Panel, View, spreadsheet
 from uqcxr.plots.style import CONFIG
+from uqcxr.presentation import palette
 from uqcxr.results import NOT_A_DEVICE
 
 _POLICY = (

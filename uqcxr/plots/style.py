@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from uqcxr.plots.palette import (
+from uqcxr.presentation.palette import (
     ACCENT,
     BORDER,
     FINDING_COLOURS,

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from uqcxr.datasets.tables.notices import counted
 from uqcxr.errors import MissingEvidenceError
 from uqcxr.evidence import answers, decisions, doubt, scores
 from uqcxr.evidence.figures import ALL, FIGURES, name_of, pick, rows_of, written
@@ -10,7 +11,9 @@ from uqcxr.plots import marks
 from uqcxr.plots.chart import Chart, View
 from uqcxr.plots.forest import forest
 from uqcxr.plots.labelling import label_offsets
-from uqcxr.plots.palette import (
+from uqcxr.plots.style import SECOND
+from uqcxr.plots.wording import estimated, listing, per_hundred, ranked, spoken
+from uqcxr.presentation.palette import (
     ACCENT,
     ALEATORIC,
     BORDER,
@@ -20,9 +23,6 @@ from uqcxr.plots.palette import (
     TEXT,
     translucent,
 )
-from uqcxr.plots.style import SECOND
-from uqcxr.plots.wording import estimated, listing, per_hundred, ranked, spoken
-from uqcxr.tables.notices import counted
 
 # The plot's area on a small screen. On a larger one the points only move further apart.
 _FRAME = (500.0, 300.0)

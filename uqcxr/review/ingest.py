@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from uqcxr.analysis import Analyzer
 from uqcxr.bundle import Bundle
-from uqcxr.ensemble import overlapped
 from uqcxr.errors import FilmError
 from uqcxr.imaging.decoding import read_film
 from uqcxr.imaging.film import FilmDetails
 from uqcxr.imaging.sources import Input
+from uqcxr.inference.analyzer import Analyzer
+from uqcxr.inference.ensemble import overlapped
 from uqcxr.results import Analysis
 from uqcxr.review.cases import Queue
 from uqcxr.review.store import Admission, Store

@@ -11,9 +11,9 @@ import numpy as np
 import sqlalchemy as sa
 
 from uqcxr.errors import MissingError
-from uqcxr.heatmaps import Heatmaps
 from uqcxr.imaging.decoding import read_film
 from uqcxr.imaging.film import Film, FilmDetails
+from uqcxr.imaging.heatmaps import Heatmaps
 from uqcxr.results import Analysis
 from uqcxr.review import arrival
 from uqcxr.review.cases import Case, Entry, Queue, Verdict, from_stored, standing, to_stored

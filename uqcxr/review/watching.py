@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from uqcxr.analysis import Analyzer
 from uqcxr.imaging.discs import is_index
 from uqcxr.imaging.sources import Input, files_under, find_inputs, is_table
+from uqcxr.inference.analyzer import Analyzer
 from uqcxr.review.ingest import Outcome, ingest
 from uqcxr.review.store import Store
 

@@ -10,14 +10,14 @@ from filelock import FileLock
 from numpy.typing import NDArray
 from rich.progress import Progress
 
-from uqcxr.dataset import Dataset
-from uqcxr.ensemble import overlapped
+from uqcxr.datasets.folders import Dataset
 from uqcxr.errors import FilmError
 from uqcxr.findings import FINDINGS
 from uqcxr.imaging.decoding import read_film
 from uqcxr.imaging.preprocessing import Prepared, Preprocessing, prepare
+from uqcxr.inference.ensemble import overlapped
+from uqcxr.inference.scoring import unreadable_films
 from uqcxr.paths import remove_unfinished, replacing
-from uqcxr.scoring import unreadable_films
 
 
 @dataclass(frozen=True)

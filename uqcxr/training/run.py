@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from rich.progress import Progress
 
 from uqcxr.bundle import MANIFEST, PATIENTS, Bundle, weights_file
-from uqcxr.dataset import Dataset
+from uqcxr.datasets.folders import Dataset
 from uqcxr.errors import TrainingError
 from uqcxr.findings import FINDINGS
 from uqcxr.models.member import Member

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from uqcxr.bundle.outputs import Outputs
 from uqcxr.errors import TrainingError
 from uqcxr.evaluation.metrics import auroc
 from uqcxr.models.spec import MemberSpec
-from uqcxr.outputs import Outputs
 from uqcxr.uncertainty.decomposition import decompose, sigmoid
 from uqcxr.uncertainty.sample import Sample
 from uqcxr.uncertainty.scaling import choose_shrinkage, fit_scaling

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from uqcxr.dataset import Dataset
+from uqcxr.datasets.folders import Dataset
 from uqcxr.errors import TrainingError
 
 

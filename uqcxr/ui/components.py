@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 
 from uqcxr.paths import ASSETS
-from uqcxr.plots import palette
+from uqcxr.presentation import palette
 
 SCRIPTS = "scripts"
 """The address under which the server offers the modules."""

@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from uqcxr import shading
 from uqcxr.bundle import Bundle
 from uqcxr.findings import FINDINGS, display_name
-from uqcxr.heatmaps import Heatmaps
 from uqcxr.imaging.film import Film
+from uqcxr.imaging.heatmaps import Heatmaps
+from uqcxr.presentation import heat_colours
 from uqcxr.results import CALL_WORDS, Analysis, FindingResult
 from uqcxr.ui import wording
 
@@ -96,10 +96,10 @@ def _finding(
             [member, wording.percent(probability)]
             for member, probability in zip(names, result.members, strict=True)
         ],
-        "strength": shading.strength(result),
+        "strength": heat_colours.strength(result),
         "shading": {
-            "evidence": _shading(result, shading.EVIDENCE),
-            "disagreement": _shading(result, shading.DISAGREEMENT),
+            "evidence": _shading(result, heat_colours.EVIDENCE),
+            "disagreement": _shading(result, heat_colours.DISAGREEMENT),
         },
         "maps": _maps(heatmaps, name) if heatmaps else None,
     }
@@ -111,8 +111,8 @@ def _patients_called(name: str, result: FindingResult, bundle: Bundle | None) ->
     return int(patients[list(CALL_WORDS).index(result.call), FINDINGS.index(name)])
 
 
-def _shading(result: FindingResult, scale: shading.Scale) -> Payload:
-    return {"scale": scale, "colours": _base64(shading.colour_table(result, scale))}
+def _shading(result: FindingResult, scale: heat_colours.Scale) -> Payload:
+    return {"scale": scale, "colours": _base64(heat_colours.colour_table(result, scale))}
 
 
 def _maps(heatmaps: Heatmaps, finding: str) -> Payload:

@@ -13,8 +13,8 @@ from uqcxr.ui import access
 from uqcxr.ui.text import show_error
 
 if TYPE_CHECKING:
-    from uqcxr.analysis import Analyzer
     from uqcxr.bundle import Bundle
+    from uqcxr.inference.analyzer import Analyzer
 
 _Arguments = ParamSpec("_Arguments")
 _loading = threading.Lock()
@@ -61,7 +61,7 @@ def load_analyzer() -> "Analyzer":
 
 @cache
 def _analyzer() -> "Analyzer":
-    from uqcxr.analysis import Analyzer
+    from uqcxr.inference.analyzer import Analyzer
 
     return Analyzer(bundle())
 

@@ -2,7 +2,7 @@
 
 import math
 
-from uqcxr.fitted import Settings
+from uqcxr.bundle.fitted import Settings
 from uqcxr.results import Analysis, FindingResult
 
 _UNUSUAL_RANK = 0.9

@@ -3,8 +3,8 @@
 import numpy as np
 from PIL import Image
 
-from uqcxr import shading
 from uqcxr.findings import display_name
+from uqcxr.presentation import heat_colours
 from uqcxr.results import CALL_WORDS, Analysis
 from uqcxr.review.arrival import reduced
 
@@ -20,7 +20,7 @@ def picture(analysis: Analysis, finding: str | None, side: int) -> Image.Image:
         return film
     cells = Image.fromarray(analysis.heatmaps.consensus(finding))
     values = np.asarray(cells.resize(film.size, Image.Resampling.BILINEAR))
-    heat = shading.colour_table(result)[np.rint(values * 255).astype(np.uint8)]
+    heat = heat_colours.colour_table(result)[np.rint(values * 255).astype(np.uint8)]
     cover = Image.fromarray((heat[..., 3] * _OPACITY).astype(np.uint8))
     return Image.composite(Image.fromarray(heat[..., :3]), film.convert("RGB"), cover)
 

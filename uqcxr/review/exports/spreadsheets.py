@@ -10,7 +10,7 @@ from typing import TextIO
 
 import sqlalchemy as sa
 
-from uqcxr.film_names import film_key
+from uqcxr.datasets.film_names import film_key
 from uqcxr.findings import FINDINGS
 from uqcxr.review.cases import standing
 from uqcxr.review.labelling import LABEL_COLUMNS, Labelled, labelled_cases

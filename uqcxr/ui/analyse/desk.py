@@ -11,10 +11,10 @@ from itertools import islice
 from typing import Literal
 
 from uqcxr import examples
-from uqcxr.analysis import Analyzer
 from uqcxr.errors import FilmError, UqcxrError
 from uqcxr.imaging.archives import told_apart
 from uqcxr.imaging.inputs import Input
+from uqcxr.inference.analyzer import Analyzer
 from uqcxr.ui.analyse.entries import RELEASED, Entry, example_entry
 from uqcxr.ui.payloads import consensus_payload
 from uqcxr.ui.uploads import Inbox

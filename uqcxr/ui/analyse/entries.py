@@ -8,12 +8,12 @@ from dataclasses import replace
 from functools import cache
 from weakref import WeakSet
 
-from uqcxr.analysis import Analyzer
 from uqcxr.errors import FilmError
 from uqcxr.examples import offline_example
 from uqcxr.imaging.film import Film, FilmDetails
 from uqcxr.imaging.inputs import Input
 from uqcxr.imaging.limits import MEGABYTE
+from uqcxr.inference.analyzer import Analyzer
 from uqcxr.results import Analysis
 from uqcxr.ui.payloads import thumbnail
 

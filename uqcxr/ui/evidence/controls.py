@@ -6,13 +6,13 @@ from typing import Any
 
 import streamlit as st
 
-from uqcxr.demographics import OLDEST
 from uqcxr.errors import MissingEvidenceError
 from uqcxr.evidence.filters import Filters
 from uqcxr.evidence.mistakes import KINDS
 from uqcxr.evidence.operating import Bins
 from uqcxr.evidence.source import Source
 from uqcxr.findings import FINDINGS, display_name
+from uqcxr.imaging.demographics import OLDEST
 from uqcxr.plots.catalogue import Control
 from uqcxr.plots.chart import View
 from uqcxr.plots.curves import threshold_of

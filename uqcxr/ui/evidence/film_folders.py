@@ -5,7 +5,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from uqcxr.dataset import find_films
+from uqcxr.datasets.folders import find_films
 from uqcxr.evidence.source import Source, remembered
 from uqcxr.examples import examples_folder
 from uqcxr.paths import data_folder, replacing

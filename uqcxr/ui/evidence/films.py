@@ -11,6 +11,7 @@ import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from uqcxr.datasets.tables.notices import counted
 from uqcxr.errors import MissingEvidenceError
 from uqcxr.evidence.filters import ORDERS, OUTCOMES, answers_on, matching
 from uqcxr.evidence.source import Source
@@ -18,7 +19,6 @@ from uqcxr.findings import FINDINGS, display_name
 from uqcxr.plots import markup
 from uqcxr.plots.chart import View, spreadsheet
 from uqcxr.results import Analysis
-from uqcxr.tables.notices import counted
 from uqcxr.ui import shell
 from uqcxr.ui.components import component
 from uqcxr.ui.downloads import download_button

@@ -5,8 +5,9 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from uqcxr.findings import display_name
-from uqcxr.plots import markup, palette
+from uqcxr.plots import markup
 from uqcxr.plots.style import AXIS, CONFIG, LAYOUT
+from uqcxr.presentation import palette
 from uqcxr.review import summary
 from uqcxr.review.labelling import site_verdicts
 from uqcxr.review.listing import Selection, count_cases

@@ -1,0 +1,1 @@
+"""Fitting a bundle on labelled films."""

@@ -1,0 +1,178 @@
+"""Calibrating a bundle: score the films, fit, and write the result in one step."""
+
+import re
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from rich.progress import Progress
+
+from uqcxr.bundle import FITTED, GATE, MANIFEST, Bundle, outputs_files, weights_file
+from uqcxr.bundle.fitted import Fitted, Settings
+from uqcxr.bundle.outputs import Outputs
+from uqcxr.calibration.films import divide, films_to_leave_out, noting_source, without_identifiers
+from uqcxr.calibration.fitting import films_digest, fit
+from uqcxr.calibration.gate import fit_gate
+from uqcxr.datasets.folders import Dataset
+from uqcxr.datasets.tables.notices import Tell
+from uqcxr.errors import CalibrationError
+from uqcxr.inference.scoring import score_dataset
+from uqcxr.paths import DEFAULT_BUNDLE
+
+_OWN_SPLITS = ("val", "test")
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    """A calibrated bundle, with what it replaced."""
+
+    bundle: Bundle
+    previous: Fitted | None
+
+
+def calibrate_bundle(
+    bundle: Bundle,
+    *,
+    data: Dataset | None,
+    external: Mapping[str, Dataset],
+    choices: Mapping[str, Any],
+    out: Path | None,
+    tell: Tell,
+    progress: Progress | None = None,
+) -> Calibrated:
+    """Fit on `data`, or else on the stored val outputs, and write to `out`, or else in place.
+
+    `choices` are fields of Settings; the rest stay as the bundle has them. Nothing is written
+    until all is fitted, and a bundle that was there stays whole if the writing is cut short.
+    """
+    previous = bundle.fitted if FITTED in bundle else None
+    settings = _settings(previous, choices, new_data=data is not None)
+    _check_names(external)
+    if data is not None:
+        bundle = noting_source(bundle, data.films)
+        data = divide(bundle, data, settings, tell)
+    elif "val" not in bundle.output_names:
+        raise CalibrationError(
+            f"The bundle at {bundle.folder} holds no outputs to refit on. "
+            "Give labelled films: --data FOLDER"
+        )
+    folder = _destination(bundle, out, previous, data)
+    sets = _sets_to_score(bundle, data, external, tell)
+
+    files: dict[str, bytes] = {}
+    with tempfile.TemporaryDirectory(prefix="uqcxr-") as scratch:
+        scorer = bundle
+        if GATE not in bundle and data is not None:
+            files[GATE] = gate = fit_gate(bundle, data, progress)
+            scorer = _with_gate(bundle, gate, Path(scratch))
+        outputs = {name: score_dataset(scorer, films, progress) for name, films in sets.items()}
+    val = outputs["val"] if data is not None else bundle.outputs("val")
+    _tell_of_refused(val, tell)
+    files[FITTED] = fit(val, settings, previous=previous).to_json()
+
+    for name, scored in outputs.items():
+        files |= outputs_files(name, scored)
+    stale = ["outputs/test/"] if data is not None else []
+    if any(name not in bundle or bundle.read(name) != new for name, new in files.items()):
+        stale.append("aggregates/")
+    dropped = dict.fromkeys(name for name in bundle.manifest.files if name.startswith(tuple(stale)))
+    with _writing_to(folder):
+        return Calibrated(bundle.changed({**dropped, **files}, to=folder), previous)
+
+
+def _settings(previous: Fitted | None, choices: Mapping[str, Any], *, new_data: bool) -> Settings:
+    kept = previous.settings.model_dump() if previous else {}
+    if new_data:
+        kept.pop("prevalences", None)
+    try:
+        return Settings.model_validate(kept | {k: v for k, v in choices.items() if v is not None})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        name = " ".join(map(str, fault["loc"])).replace("_", " ")
+        raise CalibrationError(
+            f"Cannot use {fault['input']} for the {name}. {fault['msg']}; write 5% as 0.05."
+        ) from error
+
+
+def _check_names(external: Mapping[str, Dataset]) -> None:
+    for name in external:
+        if name in _OWN_SPLITS or not re.fullmatch(r"[a-z0-9][a-z0-9_-]*", name):
+            raise CalibrationError(
+                f"An external set cannot be named {name!r}. Use small letters, digits and "
+                "hyphens, and neither val nor test."
+            )
+
+
+def _destination(
+    bundle: Bundle, out: Path | None, previous: Fitted | None, data: Dataset | None
+) -> Path:
+    """Choose the folder, and find out before the long work whether it can be written."""
+    if out is None and bundle.folder.resolve() == DEFAULT_BUNDLE.resolve():
+        raise CalibrationError(
+            "The shipped bundle stays as it is. Name a folder for the new one: --out DIR"
+        )
+    if out is None and previous is not None and data is not None:
+        val = data.films[data.films["split"] == "val"]
+        if films_digest(val["film"]) != previous.basis.digest:
+            raise CalibrationError(
+                f"The bundle at {bundle.folder} is calibrated on other films. "
+                "Name a folder for the new one: --out DIR"
+            )
+    folder = out or bundle.folder
+    if (folder / MANIFEST).exists() and _weights(Bundle(folder)) != _weights(bundle):
+        raise CalibrationError(
+            f"{folder} holds a bundle of other weights. Remove it, or give another --out."
+        )
+    with _writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    return folder
+
+
+@contextmanager
+def _writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CalibrationError(
+            f"Cannot write to {folder}: {error.strerror}. Mend that and run the same command "
+            "again, or give another --out."
+        ) from error
+
+
+def _weights(bundle: Bundle) -> list[str]:
+    return [bundle.member_id(member) for member in bundle.members]
+
+
+def _sets_to_score(
+    bundle: Bundle, data: Dataset | None, external: Mapping[str, Dataset], tell: Tell
+) -> dict[str, Dataset]:
+    sets = {}
+    if data is not None:
+        for split, films in data.films.groupby("split"):
+            if split in _OWN_SPLITS:
+                sets[str(split)] = replace(data, films=films)
+    for name, dataset in external.items():
+        seen = films_to_leave_out(bundle, dataset.films, name, tell)
+        sets[name] = replace(dataset, films=dataset.films[~seen])
+    return {
+        name: replace(each, films=without_identifiers(bundle, each.films, name))
+        for name, each in sets.items()
+    }
+
+
+def _with_gate(bundle: Bundle, gate: bytes, folder: Path) -> Bundle:
+    weights = {name: bundle.read(name) for name in map(weights_file, bundle.members)}
+    return Bundle.write(folder, bundle.members, {}, weights | {GATE: gate})
+
+
+def _tell_of_refused(val: Outputs, tell: Tell) -> None:
+    if len(refused := val.films["film"][val.refused]):
+        tell(
+            f"Left out: {len(refused):,} of {len(val.films):,} films that the input gate refuses, "
+            f"such as {', '.join(refused[:3])}."
+        )

@@ -1,0 +1,1 @@
+"""Tables, labels, predictions and folders of labelled films."""

@@ -1,0 +1,1 @@
+"""Wording, ranking and colours, for pages, terminal and exports alike."""
