@@ -1,21 +1,54 @@
-"""NIH's 14 findings, in the order of every array in this package."""
+"""What a finding is. A bundle carries its own list; NIH's 14 are the list of the shipped one."""
 
-FINDINGS = (
-    "Atelectasis",
-    "Cardiomegaly",
-    "Effusion",
-    "Infiltration",
-    "Mass",
-    "Nodule",
-    "Pneumonia",
-    "Pneumothorax",
-    "Consolidation",
-    "Edema",
-    "Emphysema",
-    "Fibrosis",
-    "Pleural_Thickening",
-    "Hernia",
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Code(NamedTuple):
+    """A coded concept, as DICOM writes one."""
+
+    value: str
+    scheme: str
+    meaning: str
+
+
+class Finding(BaseModel):
+    """Something that a film can show."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: str = Field(min_length=1)
+    spellings: tuple[str, ...] = ()
+    """Other names for it in tables. Case, spacing and punctuation never matter."""
+    code: Code | None = None
+    tier: Literal["critical", "actionable"] = "actionable"
+    """A film's tier when this is suspected. The critical findings are the urgent ones."""
+
+
+def _snomed(name: str, code: str, meaning: str, **rest: object) -> Finding:
+    return Finding.model_validate({"name": name, "code": (code, "SCT", meaning), **rest})
+
+
+NIH_FINDINGS = (
+    _snomed("Atelectasis", "46621007", "Atelectasis"),
+    _snomed("Cardiomegaly", "8186001", "Cardiomegaly"),
+    _snomed("Effusion", "60046008", "Pleural effusion", spellings=["Pleural effusion"]),
+    _snomed("Infiltration", "409609008", "Radiologic infiltrate of lung", spellings=["Infiltrate"]),
+    _snomed("Mass", "309529002", "Lung mass"),
+    _snomed("Nodule", "786838002", "Nodule of lung"),
+    _snomed("Pneumonia", "233604007", "Pneumonia"),
+    _snomed("Pneumothorax", "36118008", "Pneumothorax", tier="critical"),
+    _snomed("Consolidation", "95436008", "Lung consolidation", tier="critical"),
+    _snomed("Edema", "19242006", "Pulmonary edema", spellings=["Oedema"], tier="critical"),
+    _snomed("Emphysema", "87433001", "Pulmonary emphysema"),
+    _snomed("Fibrosis", "51615001", "Fibrosis of lung"),
+    Finding(name="Pleural_Thickening"),
+    _snomed("Hernia", "39839004", "Diaphragmatic hernia"),
 )
+NIH_NAMES = tuple(finding.name for finding in NIH_FINDINGS)
+FINDINGS = NIH_NAMES
 
 
 def spelling_key(name: str) -> str:
@@ -23,18 +56,22 @@ def spelling_key(name: str) -> str:
     return "".join(character for character in name.casefold() if character.isalnum())
 
 
-_SPELLINGS = {spelling_key(finding): finding for finding in FINDINGS} | {
-    "infiltrate": "Infiltration",
-    "pleuraleffusion": "Effusion",
-    "oedema": "Edema",
-}
+def match_finding(name: str, among: Iterable[Finding] = NIH_FINDINGS) -> str | None:
+    """Return the name of the finding that `name` means, however it is spelled, or None."""
+    key = spelling_key(name)
+    matches = (each for each in among if key in map(spelling_key, (each.name, *each.spellings)))
+    return next((each.name for each in matches), None)
 
 
-def match_finding(name: str) -> str | None:
-    """Return the finding that a name means, however it is spelled, or None."""
-    return _SPELLINGS.get(spelling_key(name))
+def finding_named(name: str) -> Finding:
+    """Return NIH's finding of that name or spelling, or else a new one that keeps the name."""
+    known = match_finding(name)
+    return NIH_FINDINGS[NIH_NAMES.index(known)] if known else Finding(name=name)
 
 
 def display_name(finding: str) -> str:
     """Return a finding as a reader would write it."""
-    return finding.replace("_", " ").capitalize()
+    spaced = finding.replace("_", " ")
+    # An abbreviation, as in "ET tube", keeps its capitals.
+    words = [word if word.isupper() else word.lower() for word in spaced.split(" ")]
+    return spaced[:1].upper() + " ".join(words)[1:]

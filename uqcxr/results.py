@@ -15,12 +15,37 @@ CALL_WORDS: dict[Call, str] = {
     "uncertain": "not excluded",
     "positive": "suspected",
 }
-FlagKind = Literal["urgent", "disagreement", "unfamiliar", "age_mismatch", "child"]
+FlagKind = Literal[
+    "urgent", "suspected", "incomplete", "disagreement", "unfamiliar", "age_mismatch", "child"
+]
+Tier = Literal["critical", "actionable", "doubtful", "routine", "clear"]
+Point = tuple[float, float]
+"""Fractions of the upright film's width and height."""
 Refusal = Literal["not_a_radiograph", "not_a_chest", "lateral", "orientation"]
 
 
 class _Frozen(BaseModel):
     model_config = ConfigDict(frozen=True)
+
+
+class Region(_Frozen):
+    """Where a finding is. Side and zone are None where the anatomy does not tell them."""
+
+    outline: tuple[Point, ...]
+    side: Literal["right", "left"] | None = None
+    """The patient's."""
+    zone: Literal["upper", "middle", "lower"] | None = None
+
+
+class Anatomy(_Frozen):
+    """Outlines. Right and left are the patient's, unless the film may be mirrored."""
+
+    right_lung: tuple[Point, ...]
+    left_lung: tuple[Point, ...]
+    heart: tuple[Point, ...]
+    heart_line: tuple[Point, Point]
+    """A level line as long as the heart is wide. Over `chest_line`, it is the ratio."""
+    chest_line: tuple[Point, Point]
 
 
 class FindingResult(_Frozen):
@@ -36,8 +61,10 @@ class FindingResult(_Frozen):
     total: float
     aleatoric: float
     epistemic: float
-    peak: tuple[float, float] | None
-    """The consensus map's maximum, in fractions of the film's width and height."""
+    peak: Point | None
+    """The consensus map's maximum."""
+    regions: tuple[Region, ...] | None = None
+    """Up to three, strongest first, and none if unlikely. None if the bundle cannot outline it."""
     negative_below: float | None
     """None where too few validation patients had the finding for it ever to be called negative."""
     positive_above: float | None
@@ -83,12 +110,19 @@ class Analysis(_Frozen):
     """The gate's objection, also where `force` overrode it."""
     notices: tuple[str, ...] = ()
     """What the reader must know of how the film was read, such as that it was turned upright."""
+    tier: Tier | None = None
+    """None where the film was not scored, and in a case that was stored before tiers existed."""
+    abnormal: float | None = None
+    """The probability that a radiologist would find anything."""
+    anatomy: Anatomy | None = None
+    ctr: float | None = None
+    """The cardiothoracic ratio."""
     reasons: tuple[Flag, ...] = ()
     """Why triage flagged it, most pressing first; empty if it did not."""
     priority: float = 0.0
     """Orders flagged films, highest first, from 0 to 1; 0 for a film that is not flagged."""
     findings: dict[str, FindingResult | None] = {}
-    """All 14 when the status is ok; None for one that no member learned."""
+    """The bundle's findings when the status is ok; None for one that no member learned."""
     age: Age | None = None
     sha256: str | None = None
     bundle: str

@@ -9,7 +9,7 @@ from tests.models.untrained import ARCHITECTURES, bundle_of, untrained
 from uqcxr.findings import FINDINGS
 from uqcxr.imaging.film import Film
 from uqcxr.imaging.heatmaps import GRID, Heatmaps
-from uqcxr.imaging.preprocessing import Preprocessing, Region
+from uqcxr.imaging.preprocessing import Crop, Preprocessing
 from uqcxr.inference.ensemble import Ensemble, stored_members
 from uqcxr.models.gradients import grad_cam_plus_plus
 from uqcxr.models.storage import unpack_member
@@ -56,15 +56,15 @@ def spot(row, column):
 
 
 def test_a_map_lies_where_its_member_looked():
-    region = Region(left=0.5, top=0.1, width=0.4, height=0.8)
+    region = Crop(left=0.5, top=0.1, width=0.4, height=0.8)
     maps = Heatmaps.from_class_maps([spot(2, 7)], [region])
     assert maps.peak(FINDINGS[0]) == pytest.approx((0.5 + 0.4 * 0.75, 0.1 + 0.8 * 0.25), abs=0.016)
     assert not maps.consensus(FINDINGS[0])[:, : GRID // 2].any()
 
 
 def test_members_that_point_apart_disagree_and_an_empty_map_has_no_peak():
-    alike = Heatmaps.from_class_maps([spot(2, 2)] * 2, [Region()] * 2)
-    apart = Heatmaps.from_class_maps([spot(2, 2), spot(7, 7)], [Region()] * 2)
+    alike = Heatmaps.from_class_maps([spot(2, 2)] * 2, [Crop()] * 2)
+    apart = Heatmaps.from_class_maps([spot(2, 2), spot(7, 7)], [Crop()] * 2)
     assert alike.mean_disagreement(FINDINGS[0]) == 0
     assert apart.mean_disagreement(FINDINGS[0]) > 0.4
     assert apart.peak(FINDINGS[1]) is None
@@ -72,6 +72,6 @@ def test_members_that_point_apart_disagree_and_an_empty_map_has_no_peak():
 
 
 def test_maps_come_back_from_bytes():
-    maps = Heatmaps.from_class_maps([spot(1, 2), spot(3, 4)], [Region(), Region(left=0.1)])
+    maps = Heatmaps.from_class_maps([spot(1, 2), spot(3, 4)], [Crop(), Crop(left=0.1)])
     back = Heatmaps.from_bytes(maps.to_bytes())
     np.testing.assert_array_equal(back.members(FINDINGS[0]), maps.members(FINDINGS[0]))

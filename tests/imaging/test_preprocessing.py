@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from uqcxr.imaging.preprocessing import Preprocessing, Region, prepare
+from uqcxr.imaging.preprocessing import Crop, Preprocessing, prepare
 from uqcxr.models.sources import SOURCES
 
 
@@ -39,7 +39,7 @@ def test_a_caption_in_the_frame_goes_with_it(film):
 
 
 def test_ours_sees_the_whole_film(film):
-    assert prepare(film, Preprocessing()).region == Region()
+    assert prepare(film, Preprocessing()).region == Crop()
 
 
 def test_the_papers_is_clahe_then_resize_then_crop(film):
@@ -48,4 +48,4 @@ def test_the_papers_is_clahe_then_resize_then_crop(film):
     expected = cv2.resize(equalised, (256, 256), interpolation=cv2.INTER_AREA)[16:240, 16:240]
     prepared = prepare(film, settings)
     np.testing.assert_array_equal(prepared.pixels, expected)
-    assert prepared.region == Region(1 / 16, 1 / 16, 7 / 8, 7 / 8)
+    assert prepared.region == Crop(1 / 16, 1 / 16, 7 / 8, 7 / 8)

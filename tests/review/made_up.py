@@ -17,7 +17,7 @@ from uqcxr.findings import FINDINGS
 from uqcxr.imaging.decoding import read_film
 from uqcxr.imaging.film import FilmDetails
 from uqcxr.imaging.heatmaps import Heatmaps
-from uqcxr.imaging.preprocessing import Region
+from uqcxr.imaging.preprocessing import Crop
 from uqcxr.results import Age, Analysis, FindingResult, Flag
 from uqcxr.review.arrival import queue_of
 from uqcxr.review.cases import Entry
@@ -106,7 +106,7 @@ def analysis_of(data, *, name="a.png", priority=0.5, finding="Effusion", members
         sha256=film.sha256,
         bundle="first",
         film=film,
-        heatmaps=Heatmaps((cams,) * members, (Region(),) * members),
+        heatmaps=Heatmaps((cams,) * members, (Crop(),) * members),
     )
 
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, Validation
 
 from uqcxr.bundle.fitted import Fitted
 from uqcxr.errors import BundleError
-from uqcxr.findings import FINDINGS
+from uqcxr.findings import FINDINGS, finding_named
 from uqcxr.models.spec import MemberSpec
 from uqcxr.paths import DEFAULT_BUNDLE, replacing
 
@@ -54,6 +54,8 @@ class Bundle:
         self.folder = Path(folder or os.environ.get("UQCXR_BUNDLE") or DEFAULT_BUNDLE)
         self.manifest = _read_manifest(self.folder)
         self.members = self.manifest.members
+        self.findings = tuple(map(finding_named, self.manifest.findings))
+        self.finding_names = tuple(finding.name for finding in self.findings)
 
     @classmethod
     def write(

@@ -20,6 +20,7 @@ class Outputs:
 
     films: pd.DataFrame
     """As `read_labels` gives it."""
+    findings: tuple[str, ...] = FINDINGS
     boxes: pd.DataFrame
     """As `read_boxes` gives it."""
     logits: NDArray[np.float32]

@@ -18,6 +18,7 @@ from uqcxr.datasets.labels import (
 from uqcxr.datasets.tables.notices import Tell, counted, some_of, warn
 from uqcxr.datasets.tables.reading import has_header
 from uqcxr.errors import TableError
+from uqcxr.findings import NIH_FINDINGS, Finding
 from uqcxr.imaging.sources import Input, files_under, is_junk, is_table
 
 _LABEL_TABLES = ("labels", "data_entry_2017_v2020", "data_entry_2017")
@@ -35,6 +36,8 @@ class Dataset:
     """As `read_labels` gives it, with each film's `path`."""
     boxes: pd.DataFrame
     """As `read_boxes` gives it, with film names spelled as in `films`; may be empty."""
+    findings: tuple[Finding, ...] = NIH_FINDINGS
+    """Each is a column of `films`."""
 
 
 def read_dataset(place: Path, *, tell: Tell = warn) -> Dataset:

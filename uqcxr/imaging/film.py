@@ -1,10 +1,20 @@
 """A decoded film, and what its file says of the patient and the study."""
 
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, time
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+
+class PixelSpacing(NamedTuple):
+    """Millimetres between the centres of neighbouring pixels of `Film.pixels`."""
+
+    down: float
+    across: float
+    calibrated: bool
+    """True if it holds in the patient; False if at the detector, where anatomy is magnified."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,13 +23,17 @@ class FilmDetails:
 
     patient_name: str | None = field(default=None, repr=False)
     patient_id: str | None = field(default=None, repr=False)
+    issuer: str | None = field(default=None, repr=False)
+    birth_date: date | None = field(default=None, repr=False)
     accession: str | None = field(default=None, repr=False)
     age_years: float | None = None
     sex: str | None = None
     study_date: date | None = None
+    study_time: time | None = None
     view: str | None = None
     modality: str | None = None
     study_uid: str | None = None
+    series_uid: str | None = None
     instance_uid: str | None = None
 
 
@@ -38,4 +52,5 @@ class Film:
     is_dicom: bool = False
     colourfulness: float = 0.0
     """Mean spread between the colour channels, from 0 for a grey image to 1."""
+    spacing: PixelSpacing | None = None
     details: FilmDetails = FilmDetails()

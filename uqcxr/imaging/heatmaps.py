@@ -9,7 +9,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from uqcxr.findings import FINDINGS
-from uqcxr.imaging.preprocessing import Region
+from uqcxr.imaging.preprocessing import Crop
 
 GRID = 64
 """Cells a side of every map. The grid is stretched over the whole film, whatever its shape."""
@@ -24,7 +24,7 @@ class Heatmaps:
 
     cams: tuple[NDArray[np.float32], ...]
     """A member's maps as it made them: (finding, row, column), NaN for a finding it lacks."""
-    regions: tuple[Region, ...]
+    regions: tuple[Crop, ...]
     """The part of the film that each member saw."""
 
     @cached_property
@@ -69,12 +69,12 @@ class Heatmaps:
     @classmethod
     def from_bytes(cls, data: bytes) -> "Heatmaps":
         tensors = safetensors.numpy.load(data)
-        regions = tuple(Region(*row) for row in tensors["regions"].tolist())
+        regions = tuple(Crop(*row) for row in tensors["regions"].tolist())
         return cls(tuple(tensors[f"cams.{index}"] for index in range(len(regions))), regions)
 
     @classmethod
     def from_class_maps(
-        cls, class_maps: Sequence[NDArray[np.float32]], regions: Sequence[Region]
+        cls, class_maps: Sequence[NDArray[np.float32]], regions: Sequence[Crop]
     ) -> "Heatmaps":
         """Finish Grad-CAM from each member's head applied at every cell of its feature map.
 
@@ -89,7 +89,7 @@ class Heatmaps:
         return cls(tuple(cams), tuple(regions))
 
 
-def _place(cam: NDArray[np.float32], region: Region) -> NDArray[np.float32]:
+def _place(cam: NDArray[np.float32], region: Crop) -> NDArray[np.float32]:
     """Interpolate a member's maps onto the film's grid; what it did not see stays 0."""
     down = _interpolation(cam.shape[1], region.top, region.height)
     across = _interpolation(cam.shape[2], region.left, region.width)

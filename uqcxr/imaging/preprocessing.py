@@ -37,7 +37,7 @@ class Preprocessing(BaseModel):
 
 
 @dataclass(frozen=True)
-class Region:
+class Crop:
     """A rectangle in fractions of the film's width and height."""
 
     left: float = 0.0
@@ -51,7 +51,7 @@ class Prepared:
     """What a member sees, and where on the film that is."""
 
     pixels: NDArray[np.uint8]
-    region: Region
+    region: Crop
 
 
 def prepare(pixels: NDArray[np.float32], settings: Preprocessing) -> Prepared:
@@ -82,7 +82,7 @@ def prepare(pixels: NDArray[np.float32], settings: Preprocessing) -> Prepared:
     full_width, full_height = round(settings.size / kept_width), round(settings.size / kept_height)
     x, y = round((full_width - settings.size) / 2), round((full_height - settings.size) / 2)
     square = resize(grey, full_width, full_height)[y : y + settings.size, x : x + settings.size]
-    region = Region(
+    region = Crop(
         left=(left + width * x / full_width) / film_width,
         top=(top + height * y / full_height) / film_height,
         width=width * settings.size / full_width / film_width,
