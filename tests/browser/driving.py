@@ -8,8 +8,8 @@ import sys
 import time
 from pathlib import Path
 
+from uqcxr.presentation.wording import percent
 from uqcxr.results import CALL_WORDS
-from uqcxr.ui.wording import percent
 
 SERVE = (sys.executable, "-m", "uqcxr", "serve", "--port={port}")
 ROOT = Path(__file__).resolve().parents[2]

@@ -42,6 +42,7 @@ def predict(
 
 
 def _in_words(analysis: "Analysis") -> str:
+    from uqcxr.presentation.wording import percent, ranked_findings
     from uqcxr.results import CALL_WORDS
 
     lines = [analysis.file]
@@ -51,15 +52,13 @@ def _in_words(analysis: "Analysis") -> str:
         )
     lines += [f"  note: {notice}" for notice in analysis.notices]
     lines += [f"  flag: {flag}" for flag in analysis.flags]
-    learned = {name: result for name, result in analysis.findings.items() if result}
-    for call in reversed(CALL_WORDS):
-        for name, result in sorted(learned.items(), key=lambda item: -item[1].probability):
-            if result.call == call:
-                spread = f"members {result.low:.1%} to {result.high:.1%}"
-                lines.append(
-                    f"  {display_name(name):<19}{CALL_WORDS[call]:<13}{result.probability:>6.1%}"
-                    + (f"  {spread}" if len(result.members) > 1 else "")
-                )
+    learned = dict(ranked_findings(analysis))
+    for name, result in learned.items():
+        spread = f"  members {percent(result.low)} to {percent(result.high)}"
+        lines.append(
+            f"  {display_name(name):<18} {CALL_WORDS[result.call]:<13}"
+            f"{percent(result.probability):>6}{spread if len(result.members) > 1 else ''}"
+        )
     if lacking := [display_name(name) for name in analysis.findings if name not in learned]:
         lines.append(f"  never learned: {', '.join(lacking)}")
     if age := analysis.age:

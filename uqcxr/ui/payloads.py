@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uqcxr.bundle import Bundle
-from uqcxr.findings import FINDINGS, display_name
+from uqcxr.findings import display_name
 from uqcxr.imaging.film import Film
 from uqcxr.imaging.heatmaps import Heatmaps
-from uqcxr.presentation import heat_colours
+from uqcxr.presentation import heat_colours, wording
 from uqcxr.results import CALL_WORDS, Analysis, FindingResult
-from uqcxr.ui import wording
 
 Payload = dict[str, Any]
 
@@ -51,9 +50,8 @@ def thumbnail(film: Film) -> str:
 def analysis_payload(analysis: Analysis, bundle: Bundle | None = None) -> Payload:
     """Return the answer, suspected findings first. Its own bundle adds names and counts."""
     bundle = bundle if bundle and bundle.id == analysis.bundle else None
-    learned = {name: result for name, result in analysis.findings.items() if result}
-    calls = list(CALL_WORDS)
-    ranked = sorted(learned, key=lambda n: (-calls.index(learned[n].call), -learned[n].probability))
+    learned = dict(wording.ranked_findings(analysis))
+    rates = bundle.fitted.settings if bundle else None
     return {
         "status": analysis.status,
         "reason": analysis.reason,
@@ -64,10 +62,10 @@ def analysis_payload(analysis: Analysis, bundle: Bundle | None = None) -> Payloa
             for flag in analysis.reasons
         ],
         "priority": analysis.priority,
-        "age": wording.age(analysis),
-        "targets": wording.targets(bundle.fitted.settings) if bundle else None,
+        "age": wording.estimated_age(analysis),
+        "targets": wording.targets(rates.miss_rate, rates.false_alarm_rate) if rates else None,
         "limits": wording.limits(analysis),
-        "findings": [_finding(name, learned[name], analysis.heatmaps, bundle) for name in ranked],
+        "findings": [_finding(name, learned[name], analysis.heatmaps, bundle) for name in learned],
         "unlearned": [display_name(name) for name in analysis.findings if name not in learned],
     }
 
@@ -108,7 +106,7 @@ def _finding(
 def _patients_called(name: str, result: FindingResult, bundle: Bundle | None) -> int | None:
     if bundle is None or (patients := bundle.fitted.calls.patients_called) is None:
         return None
-    return int(patients[list(CALL_WORDS).index(result.call), FINDINGS.index(name)])
+    return int(patients[list(CALL_WORDS).index(result.call), bundle.finding_names.index(name)])
 
 
 def _shading(result: FindingResult, scale: heat_colours.Scale) -> Payload:

@@ -2,10 +2,10 @@
 
 from uqcxr.bundle import Bundle
 from uqcxr.findings import display_name
+from uqcxr.presentation.wording import percent, sentence_case, stated_age
 from uqcxr.results import Analysis
 from uqcxr.ui.analyse.entries import RELEASED, Entry
 from uqcxr.ui.payloads import Payload, analysis_payload, film_payload
-from uqcxr.ui.wording import percent, sentence_case
 
 
 def row(entry: Entry) -> Payload:
@@ -65,7 +65,7 @@ def _outcome(analysis: Analysis | None) -> tuple[str, str]:
 def _captions(entry: Entry) -> Payload:
     """Return lines for the viewer's left and right corners, with identities apart."""
     details = entry.details
-    age = None if details.age_years is None else f"{int(details.age_years)} y"
+    age = None if details.age_years is None else stated_age(details.age_years)
     day = details.study_date and details.study_date.isoformat()
     identity = [[details.patient_name, details.patient_id], [details.accession, day]]
     return {

@@ -1,7 +1,8 @@
 import pytest
 
 from tests.ui.results import analysis, finding
-from uqcxr.ui import wording
+from uqcxr.presentation import wording
+from uqcxr.results import Flag
 
 
 @pytest.mark.parametrize(
@@ -35,3 +36,23 @@ def test_one_member_is_never_shown_as_agreement():
     assert wording.spread(alone) is None
     assert "cannot measure" in wording.epistemic(alone)
     assert "One member" in wording.limits(analysis(Mass=alone))[0]
+
+
+@pytest.mark.parametrize(
+    ("years", "shown"), [(10 / 365.25, "10 d"), (0.5, "6 mo"), (23 / 12, "23 mo"), (58.9, "58 y")]
+)
+def test_a_baby_is_never_zero_years_old(years, shown):
+    assert wording.stated_age(years) == shown
+
+
+def test_findings_rank_by_call_then_by_flag_then_by_probability():
+    scored = analysis(
+        Hernia=finding(0.4, "negative"),
+        Nodule=finding(0.3),
+        Edema=finding(0.05),
+        Fibrosis=None,
+        Effusion=finding(0.35),
+        Mass=finding(0.2, "positive"),
+    ).model_copy(update={"reasons": (Flag(kind="urgent", text="possible", finding="Edema"),)})
+    ranked = [name for name, _ in wording.ranked_findings(scored)]
+    assert ranked == ["Mass", "Edema", "Effusion", "Nodule", "Hernia"]
