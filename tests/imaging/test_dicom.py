@@ -1,7 +1,7 @@
 """Real DICOM files, and pydicom's own reading of them as the reference."""
 
 import io
-from datetime import date
+from datetime import date, time
 
 import numpy as np
 import pydicom
@@ -9,7 +9,17 @@ import pytest
 from pydicom import Dataset
 from pydicom.pixels import apply_modality_lut, apply_voi_lut, pixel_array
 
-from tests.imaging.saving import PYDICOM_DATA, PYDICOM_FILES, chest, deep, dicom, window
+from tests.imaging.saving import (
+    PYDICOM_DATA,
+    PYDICOM_FILES,
+    chest,
+    dataset,
+    deep,
+    dicom,
+    picture,
+    window,
+    wrapped,
+)
 from uqcxr.errors import NotAFilmError
 from uqcxr.imaging.decoding import read_film
 from uqcxr.imaging.dicom_details import details_of
@@ -59,10 +69,10 @@ def test_12_bit_lossy_jpeg_is_near_its_lossless_copy(name):
     assert np.corrcoef(frame(name).ravel(), frame("JPEG-LL").ravel())[0, 1] > 0.98
 
 
-def test_real_baseline_jpeg_is_read_as_another_decoder_reads_it(real_data):
-    path = real_data / "originals" / "00000246_008.dcm"
-    reference = pixel_array(path, decoding_plugin="pillow")
-    assert np.abs(read_film(path).pixels * 255 - reference).max() <= 1.001
+def test_baseline_jpeg_is_read_as_another_decoder_reads_it():
+    data = wrapped(dataset(chest()), picture(chest(), "JPEG"), pydicom.uid.JPEGBaseline8Bit)
+    reference = pixel_array(io.BytesIO(data), decoding_plugin="pillow")
+    assert np.abs(read_film(data).pixels * 255 - reference).max() <= 1.001
 
 
 @pytest.mark.parametrize("name", ["RG1_UNCI", "RG3_UNCI"])
@@ -157,6 +167,31 @@ def test_age_is_read_unless_an_anonymiser_made_it_up(tags, years):
 
 def test_blank_and_broken_tags_count_as_absent():
     assert details(PatientName="^^", StudyDate="20241399", PatientSex="?") == FilmDetails()
+
+
+def test_identifiers_are_verbatim():
+    uids = {"StudyInstanceUID": "1.02.3", "SeriesInstanceUID": "1.02.4"}
+    tags = {"PatientID": "AB  12", "IssuerOfPatientID": "St\xa0Anne", "AccessionNumber": "7\\8"}
+    data = dicom(chest(), SpecificCharacterSet="ISO_IR 192", PatientName="a\u200cb", **tags, **uids)
+    found = read_film(data).details
+    assert (found.patient_id, found.issuer, found.accession) == tuple(tags.values())
+    assert (found.study_uid, found.series_uid) == tuple(uids.values())
+    assert found.patient_name == "a\u200cb"
+
+
+@pytest.mark.parametrize(
+    ("tags", "at"),
+    [
+        ({"StudyTime": "210530.5"}, time(21, 5, 30, 500_000)),
+        ({"StudyTime": "00"}, time(0)),
+        ({"AcquisitionDate": "20200101", "AcquisitionTime": "0600"}, time(6)),
+        ({"ContentDate": "20210101", "ContentTime": "0600"}, None),
+    ],
+)
+def test_the_time_belongs_to_the_date(tags, at):
+    data = dicom(chest(), StudyDate="20200101", PatientBirthDate="19600203", **tags)
+    found = read_film(data).details
+    assert (found.study_time, found.birth_date) == (at, date(1960, 2, 3))
 
 
 def test_a_coded_view_is_read():

@@ -43,7 +43,9 @@ def read_film(source: str | Path | bytes, *, name: str | None = None) -> Film:
         pixels=pixels,
         is_dicom=kind == "DICOM",
         colourfulness=raster.colourfulness,
+        spacing=raster.spacing,
         details=raster.details,
+        notices=raster.notices,
     )
 
 

@@ -12,6 +12,7 @@ from uqcxr.errors import FilmError, NotAFilmError
 from uqcxr.imaging.dicom_details import details_of, text_of
 from uqcxr.imaging.dicom_frames import CUT_OFF, frame_of
 from uqcxr.imaging.dicom_greyscale import display_curve
+from uqcxr.imaging.dicom_spacing import spacing_of
 from uqcxr.imaging.limits import MAX_BYTES, MEGABYTE, check_size
 from uqcxr.imaging.raster import Raster, grey_of, sample_of, spanning
 
@@ -38,12 +39,15 @@ def read_header(data: bytes) -> Dataset:
 def decode_dicom(data: bytes) -> Raster:
     header = read_header(data)
     details = details_of(header)
+    notices: list[str] = []
     try:
         _check_is_film(header)
-        return replace(_raster_of(_parse(data, stop_before_pixels=False)), details=details)
+        raster = _raster_of(_parse(data, stop_before_pixels=False))
     except FilmError as error:
         error.details = details
         raise
+    spacing = spacing_of(header, details.age_years, notices.append)
+    return replace(raster, details=details, spacing=spacing, notices=tuple(notices))
 
 
 def _parse(data: bytes, *, stop_before_pixels: bool) -> Dataset:

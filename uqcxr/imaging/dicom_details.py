@@ -1,45 +1,74 @@
 """What a DICOM header says of the patient and the study. A broken tag counts as absent."""
 
+import re
 from contextlib import suppress
-from datetime import date
+from datetime import date, time
 
+import numpy as np
 from pydicom import Dataset
+from pydicom.multival import MultiValue
+from pydicom.valuerep import TM
 
 from uqcxr.imaging.demographics import OLDEST, age_in_years, sex_letter
 from uqcxr.imaging.film import FilmDetails
 
 # Anonymisers write 19000101 or 19010101 for a date that they took out.
 _EARLIEST_YEAR = 1902
-_LONGEST_TEXT = 200
+# Sixteen times what the standard allows an identifier.
+_LONGEST_TEXT = 1024
+_CONTROLS = re.compile(r"[\0-\x1f\x7f-\x9f\ud800-\udfff]")
 _VIEW_MEANINGS = {"postero-anterior": "PA", "antero-posterior": "AP"}
 
 
 def details_of(header: Dataset) -> FilmDetails:
-    taken = _date_of(header, "StudyDate", "AcquisitionDate", "ContentDate")
+    taken, at = _taken(header)
+    born = _date_of(header, "PatientBirthDate")
     sex = (text_of(header, "PatientSex") or "").upper()
     return FilmDetails(
         patient_name=_name_of(header),
         patient_id=text_of(header, "PatientID"),
+        issuer=_issuer_of(header),
+        birth_date=born,
         accession=text_of(header, "AccessionNumber"),
-        age_years=_age_of(header, taken),
+        age_years=_age_of(header, born, taken),
         sex="O" if sex == "O" else sex_letter(sex),
         study_date=taken,
+        study_time=at,
         view=_view_of(header),
         modality=text_of(header, "Modality"),
         study_uid=text_of(header, "StudyInstanceUID"),
+        series_uid=text_of(header, "SeriesInstanceUID"),
         instance_uid=text_of(header, "SOPInstanceUID"),
     )
 
 
 def text_of(dataset: Dataset, keyword: str) -> str | None:
-    """Return a tag's value as one line of text, or None where it is absent, blank or broken."""
+    """Return a tag's value without padding or control characters; None if blank or broken."""
     try:
         value = dataset.get(keyword)
-        text = "" if value is None else str(value)
+        values = value if isinstance(value, MultiValue) else [value]
+        text = "\\".join(str(each) for each in values if each is not None)
     except Exception:
         return None
-    printable = "".join(each if each.isprintable() else " " for each in text[:_LONGEST_TEXT])
-    return printable.strip() or None
+    return _CONTROLS.sub(" ", text[:_LONGEST_TEXT]).strip(" ") or None
+
+
+def numbers_of(dataset: Dataset, keyword: str) -> list[float]:
+    """Return a tag's values; none if it is absent, blank or broken."""
+    try:
+        numbers = np.array(dataset.get(keyword), np.float64).ravel()
+    except Exception:
+        return []
+    return list(map(float, numbers)) if np.isfinite(numbers).all() else []
+
+
+def _issuer_of(header: Dataset) -> str | None:
+    """An issuer has a local name, a universal one, or both (PS3.3 10.15)."""
+    if local := text_of(header, "IssuerOfPatientID"):
+        return local
+    with suppress(Exception):
+        return text_of(header.IssuerOfPatientIDQualifiersSequence[0], "UniversalEntityID")
+    return None
 
 
 def _name_of(header: Dataset) -> str | None:
@@ -50,19 +79,34 @@ def _name_of(header: Dataset) -> str | None:
     return ", ".join(filter(None, (family.strip(), given))) or None
 
 
-def _date_of(header: Dataset, *keywords: str) -> date | None:
-    for keyword in keywords:
-        digits = "".join(filter(str.isdecimal, text_of(header, keyword) or ""))
-        with suppress(ValueError):
-            if (day := date.fromisoformat(digits[:8])).year >= _EARLIEST_YEAR:
-                return day
+def _taken(header: Dataset) -> tuple[date | None, time | None]:
+    """Return the first date that is stated, and the first time that is stated for that date."""
+    events = ("Study", "Acquisition", "Content")
+    days = {event: _date_of(header, f"{event}Date") for event in events}
+    day = next(filter(None, days.values()), None)
+    times = (_time_of(header, f"{event}Time") for event in events if day and days[event] == day)
+    return day, next(filter(None, times), None)
+
+
+def _date_of(header: Dataset, keyword: str) -> date | None:
+    digits = "".join(filter(str.isdecimal, text_of(header, keyword) or ""))
+    with suppress(ValueError):
+        if (day := date.fromisoformat(digits[:8])).year >= _EARLIEST_YEAR:
+            return day
     return None
 
 
-def _age_of(header: Dataset, taken: date | None) -> float | None:
+def _time_of(header: Dataset, keyword: str) -> time | None:
+    with suppress(ValueError):
+        # Files from before DICOM 3 have colons.
+        if at := TM((text_of(header, keyword) or "").replace(":", "")):
+            return time(at.hour, at.minute, at.second, at.microsecond)
+    return None
+
+
+def _age_of(header: Dataset, born: date | None, taken: date | None) -> float | None:
     if (stated := age_in_years(text_of(header, "PatientAge") or "")) is not None:
         return stated
-    born = _date_of(header, "PatientBirthDate")
     years = (taken - born).days / 365.25 if born and taken else 0
     return years if 0 < years <= OLDEST else None
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 import numpy as np
 from pydicom import Dataset
 
-from uqcxr.imaging.dicom_details import text_of
+from uqcxr.imaging.dicom_details import numbers_of, text_of
 from uqcxr.imaging.raster import Curve, Values, spanning
 
 # A window or table is set aside if it flattens more than this share of the film's middle,
@@ -40,8 +40,8 @@ def _modality_curve(dataset: Dataset, sample: Values) -> Curve:
     """C.11.1: a table, or else a slope and an intercept."""
     for first, table in _tables(dataset, "ModalityLUTSequence", sample):
         return _looking_up(first, table)
-    slope, *_ = [*_numbers(dataset, "RescaleSlope"), 1]
-    intercept, *_ = [*_numbers(dataset, "RescaleIntercept"), 0]
+    slope, *_ = [*numbers_of(dataset, "RescaleSlope"), 1]
+    intercept, *_ = [*numbers_of(dataset, "RescaleIntercept"), 0]
     return lambda stored: stored * (slope or 1.0) + intercept
 
 
@@ -50,7 +50,7 @@ def _voi_curves(dataset: Dataset, values: Values) -> Iterator[Curve]:
     for first, table in _tables(dataset, "VOILUTSequence", values):
         yield _looking_up(first, (table - table.min()) / np.ptp(table))
     function = text_of(dataset, "VOILUTFunction")
-    centres, widths = _numbers(dataset, "WindowCenter"), _numbers(dataset, "WindowWidth")
+    centres, widths = numbers_of(dataset, "WindowCenter"), numbers_of(dataset, "WindowWidth")
     for centre, width in zip(centres, widths, strict=False):
         if function not in ("SIGMOID", "LINEAR_EXACT"):
             centre, width = centre - 0.5, width - 1  # C.11.2.1.2.1
@@ -109,14 +109,5 @@ def _tables(dataset: Dataset, keyword: str, inputs: Values) -> list[tuple[int, V
 
 def _is_padding(dataset: Dataset, stored: Values) -> Values:
     """C.7.5.1.1.2: values that fill the frame out, and are no part of the image."""
-    ends = _numbers(dataset, "PixelPaddingValue") + _numbers(dataset, "PixelPaddingRangeLimit")
+    ends = numbers_of(dataset, "PixelPaddingValue") + numbers_of(dataset, "PixelPaddingRangeLimit")
     return np.asarray((stored >= min(ends, default=np.inf)) & (stored <= max(ends, default=0)))
-
-
-def _numbers(dataset: Dataset, keyword: str) -> list[float]:
-    """Return a tag's values; none if it is absent, blank or broken."""
-    try:
-        numbers = np.array(dataset.get(keyword), np.float64).ravel()
-    except Exception:
-        return []
-    return list(map(float, numbers)) if np.isfinite(numbers).all() else []

@@ -1,11 +1,13 @@
 """A decoded film, and what its file says of the patient and the study."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, time
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from uqcxr.imaging.geometry import UPRIGHT, Orientation
 
 
 class PixelSpacing(NamedTuple):
@@ -14,7 +16,7 @@ class PixelSpacing(NamedTuple):
     down: float
     across: float
     calibrated: bool
-    """True if it holds in the patient; False if at the detector, where anatomy is magnified."""
+    """True if it holds in the patient. Otherwise it is the detector's, which magnifies."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,3 +56,17 @@ class Film:
     """Mean spread between the colour channels, from 0 for a grey image to 1."""
     spacing: PixelSpacing | None = None
     details: FilmDetails = FilmDetails()
+    notices: tuple[str, ...] = ()
+    """Where the file was not read just as its header says, in sentences for the user."""
+    orientation: Orientation = UPRIGHT
+    """What was done to the file's picture to give `pixels`. Its inverse leads back."""
+
+    def turned(self, change: Orientation) -> "Film":
+        """Return the film after a turn or an inversion, with the spacing that then holds."""
+        if change == UPRIGHT:
+            return self
+        spacing = self.spacing
+        if spacing and change.quarter_turns % 2:
+            spacing = PixelSpacing(spacing.across, spacing.down, spacing.calibrated)
+        pixels, orientation = change.apply(self.pixels), self.orientation.then(change)
+        return replace(self, pixels=pixels, spacing=spacing, orientation=orientation)

@@ -2,13 +2,13 @@
 
 import json
 from dataclasses import asdict
-from datetime import date
+from datetime import date, time
 from typing import IO, Any
 
 import numpy as np
 
 from uqcxr.errors import FilmError, NotAFilmError
-from uqcxr.imaging.film import FilmDetails
+from uqcxr.imaging.film import FilmDetails, PixelSpacing
 from uqcxr.imaging.raster import Raster, Values
 
 
@@ -28,7 +28,7 @@ def send_result(stream: IO[bytes], result: Raster | FilmError) -> None:
         _send(stream, head | {"error": str(result), "refused": isinstance(result, NotAFilmError)})
         return
     arrays = [np.ascontiguousarray(a) for a in (result.values, result.shades) if a is not None]
-    head["colourfulness"] = result.colourfulness
+    head["rest"] = (result.colourfulness, result.spacing, result.notices)
     head["arrays"] = [(array.shape, array.dtype.str) for array in arrays]
     _send(stream, head, *(array.data for array in arrays))
 
@@ -38,14 +38,23 @@ def receive_result(stream: IO[bytes]) -> Raster | FilmError:
     head = _receive(stream)
     details = None
     if fields := head["details"]:
-        day = fields.pop("study_date")
-        details = FilmDetails(**fields, study_date=date.fromisoformat(day) if day else None)
+        for name, kind in (("study_date", date), ("birth_date", date), ("study_time", time)):
+            fields[name] = fields[name] and kind.fromisoformat(fields[name])
+        details = FilmDetails(**fields)
     if "error" in head:
         error = (NotAFilmError if head["refused"] else FilmError)(head["error"])
         error.details = details
         return error
     values, *shades = (_receive_array(stream, *each) for each in head["arrays"])
-    return Raster(values, next(iter(shades), None), head["colourfulness"], details or FilmDetails())
+    colourfulness, spacing, notices = head["rest"]
+    return Raster(
+        values,
+        next(iter(shades), None),
+        colourfulness,
+        details or FilmDetails(),
+        spacing and PixelSpacing(*spacing),
+        tuple(notices),
+    )
 
 
 def _send(stream: IO[bytes], head: dict[str, Any], *bodies: bytes | memoryview) -> None:

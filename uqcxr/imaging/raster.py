@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uqcxr.errors import FilmError, NotAFilmError
-from uqcxr.imaging.film import FilmDetails
+from uqcxr.imaging.film import FilmDetails, PixelSpacing
 
 Values = NDArray[Any]
 Curve = Callable[[Values], Values]
@@ -34,6 +34,8 @@ class Raster:
     """By stored value. Without it, values are 8-bit greys or already the shades."""
     colourfulness: float = 0.0
     details: FilmDetails = field(default_factory=FilmDetails)
+    spacing: PixelSpacing | None = None
+    notices: tuple[str, ...] = ()
 
     @classmethod
     def toned(cls, values: Values, curve: Curve, colourfulness: float = 0.0) -> "Raster":
