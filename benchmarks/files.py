@@ -13,7 +13,7 @@ import uqcxr
 from benchmarks.rows import Row, in_turn
 from uqcxr.datasets.predictions import read_predictions
 from uqcxr.examples import offline_example
-from uqcxr.findings import FINDINGS
+from uqcxr.findings import NIH_NAMES
 from uqcxr.imaging.decoding import read_film
 
 _SIDE = 3000
@@ -64,7 +64,7 @@ def _large_dicoms() -> Iterator[Row]:
 
 def _large_table() -> Row:
     table = pd.DataFrame(
-        np.random.default_rng(0).random((_NIH_FILMS, len(FINDINGS))).round(6), columns=FINDINGS
+        np.random.default_rng(0).random((_NIH_FILMS, len(NIH_NAMES))).round(6), columns=NIH_NAMES
     )
     table.insert(0, "film", [f"{index:08}_000.png" for index in range(_NIH_FILMS)])
     data = table.to_csv(index=False).encode()

@@ -46,7 +46,8 @@ def test_nihs_download_is_read_as_it_unpacks(lay_out, table, sex):
         ),
     }
     folder = lay_out(*films, "README_CHESTXRAY.pdf", "images_001.tar.gz", **tables)
-    dataset = read_dataset(folder, tell=pytest.fail)
+    dataset = read_dataset(folder, tell=(told := []).append)
+    assert told[0] == f"{folder}: the labels are from {table}."
     assert paths_in(folder) == films
     assert dataset.films[["split", "sex", "Cardiomegaly"]].to_numpy().tolist() == [
         ["train", "M", 1],
@@ -107,10 +108,23 @@ def test_of_several_copies_the_largest_is_found(lay_out):
     assert find_films(folder, ["a.png", "b.png"]) == {"a.png": folder / "large" / "a.jpg"}
 
 
-def test_real_films_keep_their_order_and_boxes(real_data):
-    dataset = read_dataset(real_data / "nih", tell=pytest.fail)
-    names = [
-        row.partition(",")[0] for row in (real_data / "nih/labels.csv").read_text().splitlines()
-    ]
-    assert [path.name for path in dataset.films["path"]] == names[1:]
-    assert len(dataset.boxes) == 392 + 138 + 282
+def test_of_nihs_two_tables_the_later_is_used_and_named(lay_out):
+    tables = {
+        f"Data_Entry_2017{issue}.csv": f"Image Index,Finding Labels\na.png,{finding}"
+        for issue, finding in (("", "Mass"), ("_v2020", "Hernia"))
+    }
+    films = read_dataset(lay_out("a.png", **tables), tell=(told := []).append).films
+    assert films[["Mass", "Hernia"]].to_numpy().tolist() == [[0, 1]]
+    assert "from Data_Entry_2017_v2020.csv, not from Data_Entry_2017.csv" in told[0]
+
+
+def test_the_splits_tables_and_the_boxes_share_their_findings(lay_out):
+    tables = {
+        "train.csv": "film,Rib fracture,scanner\na,1,x",
+        "test.csv": "film,rib_fracture\nb,0",
+        "boxes.csv": "film,finding,x,y,w,h\na,RIB FRACTURE,0,0,1,1\na,Tube,0,0,1,1",
+    }
+    dataset = read_dataset(lay_out("a.png", "b.png", **tables), expected=())
+    assert (dataset.finding_names, dataset.extras) == (("Rib fracture",), ("scanner",))
+    assert dataset.films[["Rib fracture", "scanner"]].to_numpy().tolist() == [[1, "x"], [0, ""]]
+    assert dataset.boxes["finding"].tolist() == ["Rib fracture"]

@@ -1,15 +1,14 @@
 import numpy as np
-import pandas as pd
 import pytest
 
-from uqcxr.datasets.labels import read_boxes, read_labels
+from uqcxr.datasets.labels import extra_columns, finding_columns, read_boxes, read_labels
 from uqcxr.errors import TableError
-from uqcxr.findings import FINDINGS
+from uqcxr.findings import NIH_NAMES, Finding
 
 
-def read(text):
+def read(text, expected=()):
     told = []
-    return read_labels(text.encode(), tell=told.append), "\n".join(told)
+    return read_labels(text.encode(), expected=expected, tell=told.append), "\n".join(told)
 
 
 def test_nihs_lists_name_what_is_present_and_the_rest_is_absent():
@@ -18,8 +17,8 @@ def test_nihs_lists_name_what_is_present_and_the_rest_is_absent():
         "00000013_005.png,Infiltrate|Pleural Thickening,0013,058Y,M,AP\n"
         "00000014_000.png,No Finding,,414,F,PA\n"
     )
-    assert [name for name in FINDINGS if labels[name][0]] == ["Infiltration", "Pleural_Thickening"]
-    assert (labels.loc[1, list(FINDINGS)] == 0).all()
+    assert [name for name in NIH_NAMES if labels[name][0]] == ["Infiltration", "Pleural_Thickening"]
+    assert (labels.loc[1, list(NIH_NAMES)] == 0).all()
     assert labels[["patient", "sex", "view"]].to_numpy().tolist() == [
         ["13", "M", "AP"],
         ["14", "F", "PA"],
@@ -28,7 +27,7 @@ def test_nihs_lists_name_what_is_present_and_the_rest_is_absent():
     assert "row 3: Patient Age such as '414' counts as unknown" in told
 
 
-def test_chexperts_columns_mask_what_is_blank_or_unsure_and_say_so():
+def test_in_chexperts_layout_a_blank_is_absent_and_unsure_is_masked():
     labels, told = read(
         "Path,Sex,Frontal/Lateral,No Finding,Edema,Pleural Effusion,Fracture\n"
         "train/patient1/study1/view1_frontal.jpg,Female,Frontal,1.0,,,\n"
@@ -37,17 +36,16 @@ def test_chexperts_columns_mask_what_is_blank_or_unsure_and_say_so():
         "train/patient3/study1/view1_frontal.jpg,Unknown,Frontal,,0.0,,\n"
         "train/patient4/study1/view1_frontal.jpg,Male,Frontal,,,,1.0\n"
     )
+    assert finding_columns(labels) == ("Effusion", "Edema", "Fracture")
     np.testing.assert_equal(
-        labels[["Edema", "Effusion"]].to_numpy(), [[0, 0], [np.nan, 1], [0, np.nan]]
+        labels[["Edema", "Effusion", "Fracture"]].to_numpy(),
+        [[0, 0, 0], [np.nan, 1, 1], [0, 0, 0], [0, 0, 1]],
     )
-    assert labels["Mass"].isna().all()
-    assert labels["patient"].tolist() == ["patient1", "patient2", "patient3"]
+    assert labels["patient"].tolist() == ["patient1", "patient2", "patient3", "patient4"]
     for notice in (
         "1 lateral film: row 4",
         "1 label of -1 (unsure) as not labelled",
-        "no column for Atelectasis",
-        "not used: Fracture",
-        "1 film with no label: row 6",
+        "CheXpert's layout: counted 7 blank labels as absent",
         "row 5: Sex such as 'Unknown'",
     ):
         assert notice in told
@@ -70,7 +68,13 @@ def test_a_repeated_row_counts_once_and_films_stand_in_for_patients():
     ("text", "cause"),
     [
         ("film,Mass\na,1\nb,0\na,0", "rows 2 and 4: a is a duplicate, and the two rows differ"),
-        ("film,labels\na,Mass\nb,Mass|Efusion", "row 3.*'Efusion' is not one of the 14"),
+        (
+            "film,labels\na,Mass\nb,Mass|Efusion",
+            "row 3.*'Efusion' looks like a misspelling of Effusion",
+        ),
+        ("film,label\na,1", "row 2.*not a finding's name"),
+        ("film,labels\na,age", "cannot be named `age`"),
+        ("film,scanner\na,x", "no column holds only 1 and 0"),
         ("film,Mass\na,0.7", "row 2: Mass is '0.7', but a label is"),
         ("film,No Finding,Mass\na,maybe,\nb,0,1", "row 2: No Finding is 'maybe'"),
         ("film,Mass\n,1", "row 2: film is blank"),
@@ -99,12 +103,67 @@ def test_boxes_in_pixels_are_not_taken_for_fractions():
         read_boxes(b"film,finding,x,y,w,h\na,Mass,200,300,50,50")
 
 
-def test_real_labels_are_what_pandas_reads(real_data):
-    labels = read_labels(real_data / "nih" / "labels.csv")
-    table = pd.read_csv(real_data / "nih" / "labels.csv")
-    marks = table["Finding Labels"].str.get_dummies("|")
-    assert np.array_equal(labels[list(FINDINGS)], marks[list(FINDINGS)])
-    assert labels["film"].tolist() == table["Image Index"].tolist()
-    assert labels["patient"].tolist() == table["Patient ID"].astype(str).tolist()
-    assert labels["split"].tolist() == table["split"].tolist()
-    assert np.allclose(labels["weight"], table["weight"])
+def test_elsewhere_a_blank_is_not_labelled():
+    labels, told = read("film,No Finding,Mass,Edema\na,1,,\nb,0,1,\nc,,,")
+    np.testing.assert_equal(labels[["Mass", "Edema"]].to_numpy(), [[0, 0], [1, np.nan]])
+    assert "5 blank labels as not labelled, or as absent where `No Finding` is 1" in told
+    assert "1 film with no label: row 4" in told
+
+
+OWN = "film,site,Mass,COVID-19,drain,path,dose\na,007,1,0,yes,x,1.50\nb,B,0,1,no,y,\n"
+
+
+def test_expected_findings_come_first_and_other_columns_are_extra():
+    labels, told = read(OWN, [Finding(name="Covid", spellings=("covid 19",)), "Edema"])
+    assert finding_columns(labels) == ("Covid", "Edema", "Mass")
+    np.testing.assert_equal(labels[["Covid", "Edema"]].to_numpy(), [[0, np.nan], [1, np.nan]])
+    assert labels[list(extra_columns(labels[:1]))].to_dict("list") == {
+        "site": ["007", "B"],
+        "drain": ["yes", "no"],
+        "path (2)": ["x", "y"],
+        "dose": ["1.50", ""],
+    }
+    assert "no labels for Edema" in told
+    assert "extra columns, not as findings: site, drain" in told
+
+
+def test_with_nothing_expected_every_column_of_labels_is_a_finding():
+    labels, told = read(OWN)
+    assert finding_columns(labels) == ("Mass", "COVID-19", "drain")
+    assert "findings of its own: COVID-19, drain" in told
+    assert finding_columns(read("Audit\nfilm,TB\na,1\nb,0")[0]) == ("TB",)
+
+
+def test_an_export_of_cases_has_only_its_verdicts_as_findings():
+    labels, _ = read("film,TB,case,TB_probability,TB_call,sample_gap\na,1,1,1,positive,1")
+    assert finding_columns(labels) == ("TB",)
+    assert extra_columns(labels) == ("case", "TB_probability", "TB_call")
+    assert labels["sample_gap"].tolist() == [1.0]
+
+
+def test_a_bundles_name_for_one_of_nihs_findings_takes_nihs_spelling_too():
+    labels, _ = read("film,Effusion\na,1", [Finding(name="Pleural Effusion")])
+    assert labels["Pleural Effusion"].tolist() == [1]
+
+
+def test_padchests_lists_keep_their_terms():
+    labels, told = read(
+        "ImageID,Projection,Labels,drain\n"
+        "a.png,PA,['normal'],0\n"
+        "b.png,AP_horizontal,\"['pleural effusion', ' kyphosis', 'laminar atelectasis']\",1\n"
+        "c.png,L,['kyphosis'],0\n"
+        "d.png,PA,['unchanged'],0\n"
+    )
+    assert labels[["view", *finding_columns(labels)]].to_dict("list") == {
+        "view": ["PA", "AP"],
+        "Atelectasis": [0, 1],
+        "Effusion": [0, 1],
+        "kyphosis": [0, 1],
+    }
+    assert extra_columns(labels) == ("drain",)
+    assert "laminar atelectasis as Atelectasis" in told
+
+
+def test_a_film_may_have_several_boxes_of_any_finding():
+    boxes = read_boxes(b"film,finding,x,y,w,h\na,Rib,0,0,.1,.1\na,rib,.5,0,.1,.1\na,mass,0,0,1,1")
+    assert boxes["finding"].tolist() == ["Rib", "Rib", "Mass"]

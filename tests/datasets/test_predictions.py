@@ -4,14 +4,14 @@ import pytest
 from uqcxr.datasets.labels import read_labels
 from uqcxr.datasets.predictions import pair_with_labels, read_predictions
 from uqcxr.errors import TableError
-from uqcxr.findings import FINDINGS
+from uqcxr.findings import NIH_NAMES
 
-MASS = FINDINGS.index("Mass")
+MASS = NIH_NAMES.index("Mass")
 
 
-def read(text):
+def read(text, expected=NIH_NAMES):
     told = []
-    return read_predictions(text.encode(), tell=told.append), "\n".join(told)
+    return read_predictions(text.encode(), expected=expected, tell=told.append), "\n".join(told)
 
 
 def paired(predicted, labelled):
@@ -37,10 +37,31 @@ def test_a_probability_is_found_however_it_is_headed_or_written(text):
     assert read(text)[0].probabilities[0, 0, MASS] == 0.25
 
 
+@pytest.mark.parametrize(
+    ("text", "findings"),
+    [
+        ("film,Rib fracture,age,drain,Mass\na,0.2,50,1,0.1", ("Mass", "Rib fracture")),
+        ("film,TB,TB_probability,dose\na,1,0.2,0.5", ("TB",)),
+        ("film,Mass_true,Mass_pred\na,1,0.2", ("Mass",)),
+        (",TB\na,0.2", ("TB",)),
+    ],
+)
+def test_findings_come_from_the_table(text, findings):
+    predictions, _ = read(text, ())
+    assert predictions.findings == findings
+    assert predictions.probabilities[0, 0, -1] == 0.2
+
+
+def test_an_empty_column_is_told_of():
+    predictions, told = read("film,Effusion,Mass\na,0.1,\nb,0.2,", ())
+    assert predictions.findings == ("Effusion",)
+    assert "only blanks for Mass" in told
+
+
 def test_nothing_is_left_out_in_silence():
     predictions, told = read("film,Mass,Efusion\na,0.1,0.2\nb,,\na,0.1,0.2")
     assert predictions.films.tolist() == ["a"]
-    for notice in ("not used: Efusion", "Effusion", "row 3: left out", "a is a duplicate"):
+    for notice in ("Is it meant for Effusion", "row 3: left out", "a is a duplicate"):
         assert notice in told
 
 

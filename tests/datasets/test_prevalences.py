@@ -23,13 +23,18 @@ def test_each_layout_gives_the_same_shares(text):
     [
         ("finding,prevalence\nMass,0.5\nEffusion,12", "row 3.*percentage as 12% or 0.12"),
         ("finding,prevalence\nMass,", "row 2: prevalence is blank"),
-        ("finding,prevalence\nFracture,0.1", "row 2.*not one of the 14"),
+        ("finding,prevalence\nFracture,0.1", "row 2.*not one of the model's"),
         ("finding,prevalence\nMass,0.1\nmass,0.2", "row 3.*duplicate"),
         ("Mass,Edema\n0.1,0.1\n0.2,0.2", "needs one row"),
-        ("Mass,Edema,Fracture\n0.1,0.1,0.1", "not among the 14 findings: Fracture"),
-        ("Fracture,Mass,Edema\n0.1,0.1,0.1", "not among the 14 findings: Fracture"),
+        ("Mass,Edema,Fracture\n0.1,0.1,0.1", "not among the model's findings: Fracture"),
+        ("Fracture,Mass,Edema\n0.1,0.1,0.1", "not among the model's findings: Fracture"),
     ],
 )
 def test_a_fault_is_named(text, cause):
     with pytest.raises(TableError, match=cause):
-        read_prevalences(text.encode())
+        read_prevalences(text.encode(), expected=["Mass", "Edema", "Effusion"])
+
+
+def test_any_finding_may_have_a_prevalence():
+    assert read_prevalences(b"finding,prevalence\ntb,0.1", expected=["TB"]) == {"TB": 0.1}
+    assert read_prevalences(b"finding,prevalence\ntb,0.1", expected=()) == {"tb": 0.1}

@@ -30,7 +30,7 @@ TABLES = {
 }
 
 
-def workbook(text, *, cover=False, copy=False, b2_format="General"):
+def workbook(text, *, cover=False, copy=False, b2_format="General", far=None):
     book = openpyxl.Workbook()
     sheet = book.active
     if cover:
@@ -39,6 +39,8 @@ def workbook(text, *, cover=False, copy=False, b2_format="General"):
     for line in text.splitlines():
         sheet.append([float(c) if c[:1].isdigit() else c or None for c in line.split(",")])
     sheet["B2"].number_format = b2_format
+    if far is not None:
+        sheet["XFD1048576"].number_format, sheet["XFD1048576"].value = "0.0", far or None
     if copy:
         book.copy_worksheet(sheet)
     book.save(saved := io.BytesIO())
@@ -98,6 +100,7 @@ FAULTS = {
     "two sheets": (workbook(CLEAN, copy=True), "on 2 sheets"),
     "error in a cell": (workbook("film,Mass\na,#REF!"), "row 2: Mass is '#REF!'"),
     "formula never worked out": (workbook("film,Mass\na,=1/2"), "row 2: Mass is '=1/2'"),
+    "a far cell": (workbook(CLEAN, far="x"), "far from its table, down to row 1,048,576"),
     "total": (b"film,Mass\na,0.5\nTotal,0.5\n", "row 3.*no film"),
 }
 
@@ -113,6 +116,16 @@ def test_a_fault_is_named(fault):
 def test_a_percentage_in_a_workbook_is_divided_once(stored, shown_as):
     data = workbook(f"finding,prevalence (%)\nMass,{stored}", b2_format=shown_as)
     assert read_prevalences(data) == {"Mass": 0.12}
+
+
+def test_a_far_cell_with_only_a_style_is_passed_over():
+    assert predictions(workbook(CLEAN, far="")) == predictions(CLEAN.encode())
+
+
+def test_escape_codes_reach_no_name_and_no_message():
+    text = 'film,Mass,\x1b[2Jsite\n"a\x1b]0;x\x07\r",1,\x9b2J\n"b\rc",1,\n"b\rc",1,\n'
+    labels = read_labels(text.encode(), name="\x1b[2J.csv", tell=(told := []).append)
+    assert "".join([*told, *labels, *labels.iloc[0].astype(str).dropna()]).isprintable()
 
 
 def test_a_missing_file_is_named(tmp_path):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -10,18 +11,21 @@ import pandas as pd
 from uqcxr.datasets.film_names import EXTENSIONS, candidates
 from uqcxr.datasets.labels import (
     BOX_COLUMNS,
+    extra_columns,
+    finding_columns,
     is_labels_header,
     read_boxes,
     read_labels,
     split_named,
 )
-from uqcxr.datasets.tables.notices import Tell, counted, some_of, warn
-from uqcxr.datasets.tables.reading import has_header
+from uqcxr.datasets.tables.notices import Tell, counted, printable, some_of, warn
+from uqcxr.datasets.tables.reading import header_fit
+from uqcxr.datasets.vocabulary import Expected, Vocabulary
 from uqcxr.errors import TableError
 from uqcxr.findings import NIH_FINDINGS, Finding
 from uqcxr.imaging.sources import Input, files_under, is_junk, is_table
 
-_LABEL_TABLES = ("labels", "data_entry_2017_v2020", "data_entry_2017")
+_NIH_TABLES = ("data_entry_2017_v2020", "data_entry_2017")
 _BOX_TABLES = ("boxes", "bbox_list_2017")
 # NIH leaves the choice of val to its users, so training draws that from "train".
 _NIH_SPLIT_LISTS = {"train_val_list.txt": "train", "test_list.txt": "test"}
@@ -39,19 +43,31 @@ class Dataset:
     findings: tuple[Finding, ...] = NIH_FINDINGS
     """Each is a column of `films`."""
 
+    @property
+    def finding_names(self) -> tuple[str, ...]:
+        return tuple(finding.name for finding in self.findings)
 
-def read_dataset(place: Path, *, tell: Tell = warn) -> Dataset:
+    @property
+    def extras(self) -> tuple[str, ...]:
+        """The labels' other columns, as text."""
+        return extra_columns(self.films)
+
+
+def read_dataset(place: Path, *, expected: Expected = NIH_FINDINGS, tell: Tell = warn) -> Dataset:
     """Find the labels, the boxes and every film in a folder, or in that of a table of labels."""
     if not place.exists():
         raise TableError(f"There is no folder {place}.")
     folder = place if place.is_dir() else place.parent
     beside = (path for path in folder.iterdir() if not is_junk(path.name))
     tables = sorted(path for path in beside if is_table(Input.from_path(path)))
-    films = _labels_in(folder, tables, tell) if place.is_dir() else read_labels(place, tell=tell)
+    vocabulary = Vocabulary(expected)
+    chosen = _label_tables(folder, tables, vocabulary, tell) if place.is_dir() else {place: ""}
+    films = _labels_in(chosen, vocabulary, tell)
     if (films["split"] == "").all():
         films["split"] = _official_splits(folder, films["film"].tolist(), tell)
     films["path"] = pd.Series(_paths_of(films["film"].tolist(), folder, tell))
-    return Dataset(films, _boxes_in(tables, films["film"].tolist(), tell))
+    findings = tuple(map(vocabulary.finding, finding_columns(films)))
+    return Dataset(films, _boxes_in(tables, films["film"].tolist(), findings, tell), findings)
 
 
 def find_films(folder: Path, names: Iterable[str]) -> dict[str, Path]:
@@ -72,27 +88,45 @@ def _named(tables: list[Path], stems: tuple[str, ...]) -> Path | None:
     return next((table for stem in stems for table in tables if _stem(table) == stem), None)
 
 
-def _labels_in(folder: Path, tables: list[Path], tell: Tell) -> pd.DataFrame:
-    if usual := _named(tables, _LABEL_TABLES):
-        return read_labels(usual, tell=tell)
+def _label_tables(
+    folder: Path, tables: list[Path], vocabulary: Vocabulary, tell: Tell
+) -> dict[Path, str]:
+    """Return the tables of labels, each with the split that its name gives, or ""."""
+    if usual := _named(tables, ("labels", *_NIH_TABLES)):
+        others = [it.name for it in tables if _stem(it) in ("labels", *_NIH_TABLES) and it != usual]
+        if others or _stem(usual) in _NIH_TABLES:
+            rest = f", not from {some_of(others)}. To use that, give its path" if others else ""
+            tell(f"{folder}: the labels are from {usual.name}{rest}.")
+        return {usual: ""}
     tables = [table for table in tables if _stem(table) not in _BOX_TABLES]
     if not tables:
         raise TableError(f"{folder} holds no table of labels. Put labels.csv in it.")
+    fits = [header_fit(table, partial(is_labels_header, vocabulary=vocabulary)) for table in tables]
+    tables = [table for table, fit in zip(tables, fits, strict=True) if fit == max(fits)]
     # If none has the header, reading the first says what it lacks.
-    tables = [table for table in tables if has_header(table, is_labels_header)] or tables[:1]
-    if len(tables) == 1:
-        return read_labels(tables[0], tell=tell)
+    if len(tables) == 1 or not any(fits):
+        return {tables[0]: ""}
     splits = [split_named(_stem(table).replace("labels", "").strip("_- ")) for table in tables]
     if not all(splits):
         raise TableError(
             f"{folder} holds several tables that may be its labels: "
             f"{some_of(table.name for table in tables)}. Give the one that is, not the folder."
         )
-    parts = [read_labels(t, tell=tell).assign(split=s) for t, s in zip(tables, splits, strict=True)]
+    return dict(zip(tables, map(str, splits), strict=True))
+
+
+def _labels_in(tables: dict[Path, str], vocabulary: Vocabulary, tell: Tell) -> pd.DataFrame:
+    parts: list[pd.DataFrame] = []
+    expected: Expected = vocabulary.expected.values()
+    # The train split's table says what the findings are, and how they are spelled.
+    for table, split in sorted(tables.items(), key=lambda each: each[1] != "train"):
+        part = read_labels(table, expected=expected, tell=tell)
+        parts.append(part.assign(split=split) if split else part)
+        expected = tuple(map(vocabulary.finding, finding_columns(part)))
     films = pd.concat(parts, ignore_index=True)
     if len(twice := films["film"][films["film"].duplicated()]):
-        raise TableError(f"{folder}: in the tables of two splits: {some_of(twice)}.")
-    return films
+        raise TableError(f"{table.parent}: in the tables of two splits: {some_of(twice)}.")
+    return films.fillna(dict.fromkeys(extra_columns(films), ""))
 
 
 def _official_splits(folder: Path, films: list[str], tell: Tell) -> list[str]:
@@ -152,15 +186,22 @@ def _paths_of(films: list[str], folder: Path, tell: Tell) -> list[Path]:
 
 def _listing(fault: str, lines: list[str]) -> TableError:
     rest = [f"and {len(lines) - _MOST_LISTED:,} more"] if len(lines) > _MOST_LISTED else []
-    return TableError("\n".join([f"{fault}:", *lines[:_MOST_LISTED], *rest]))
+    return TableError("\n".join([f"{fault}:", *map(printable, lines[:_MOST_LISTED]), *rest]))
 
 
-def _boxes_in(tables: list[Path], films: list[str], tell: Tell) -> pd.DataFrame:
+def _boxes_in(
+    tables: list[Path], films: list[str], findings: tuple[Finding, ...], tell: Tell
+) -> pd.DataFrame:
     if not (table := _named(tables, _BOX_TABLES)):
         return pd.DataFrame(columns=BOX_COLUMNS)
-    boxes = read_boxes(table)
+    boxes = read_boxes(table, expected=findings)
+    labelled = boxes["finding"].isin([finding.name for finding in findings])
+    if not labelled.all():
+        others = some_of(boxes["finding"][~labelled].unique())
+        tell(f"{table}: left out the boxes of {others}, which the labels lack.")
+    boxes = boxes[labelled]
     places = candidates(boxes["film"].tolist(), films)
-    known = pd.Series([len(fitting) == 1 for fitting in places])
+    known = pd.Series([len(fitting) == 1 for fitting in places], boxes.index, bool)
     if not known.all():
         strays = boxes["film"][~known].unique()
         tell(f"{table}: left out the boxes of {counted(len(strays), 'unlabelled film')}.")

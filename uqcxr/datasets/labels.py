@@ -2,33 +2,40 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from uqcxr.datasets.marks import LIST_HEADINGS, read_marks
 from uqcxr.datasets.tables.notices import Tell, counted, rows_named, some_of, warn
-from uqcxr.datasets.tables.reading import Source, read_table
-from uqcxr.datasets.tables.table import BLANKS, FILM_HEADINGS, Table, finding_in, has_heading
+from uqcxr.datasets.tables.reading import TableFile, read_table
+from uqcxr.datasets.tables.table import BLANKS, FILM_HEADINGS, Table, has_heading
+from uqcxr.datasets.vocabulary import Expected, Vocabulary
 from uqcxr.errors import TableError
-from uqcxr.findings import FINDINGS, match_finding, spelling_key
+from uqcxr.findings import NIH_FINDINGS
+from uqcxr.imaging.archives import told_apart
 from uqcxr.imaging.demographics import age_in_years, sex_letter
 
+DETAIL_COLUMNS = ("film", "patient", "split", "weight", "age", "sex", "view", "path", "sample_gap")
+"""The columns that are neither findings nor extra. Only a `Dataset` has `path`, and only
+exported verdicts have `sample_gap`: the most films that one gap in the reading can hide."""
 BOX_COLUMNS = ["film", "finding", "x", "y", "w", "h"]
 _NIH_SIDE = 1024
 
-_LIST_HEADINGS = ("findinglabels", "findinglabel", "findings", "finding", "labels", "label")
-_PATIENT_HEADINGS = ("patientid", "patient", "subjectid", "subject", "patientnumber", "mrn")
-_NO_FINDING = ("nofinding", "nofindings", "normal")
-_NOT_FINDINGS = {*_NO_FINDING, "abnormal", "other", "followup", "case", "priority", "queue", ""}
-_UNSURE = -1.0
-_MARKS = (
-    dict.fromkeys(("1", "yes", "y", "true", "present", "positive"), 1.0)
-    | dict.fromkeys(("0", "no", "n", "false", "absent", "negative"), 0.0)
-    | dict.fromkeys(("-1", "\u22121", "unsure", "uncertain"), _UNSURE)
-    | dict.fromkeys(map(str.casefold, BLANKS), np.nan)
-)
+_HEADINGS = {
+    "patient": ("patientid", "patient", "subjectid", "subject", "patientnumber", "mrn"),
+    "split": ("split", "subset", "partition"),
+    "weight": ("sampleweight", "weight"),
+    "sample_gap": ("samplegap",),
+    "age": ("patientage", "age", "ageyears"),
+    "sex": ("patientgender", "patientsex", "sex", "gender", "patientsexdicom"),
+    "view": ("viewposition", "view", "appa", "projection"),
+    "side": ("frontallateral", "viewposition", "view", "projection"),
+}
+_VIEWS = {"PA": "PA", "AP": "AP", "AP_HORIZONTAL": "AP"}
 _SPLITS = (
     dict.fromkeys(("train", "training"), "train")
     | dict.fromkeys(("val", "valid", "validate", "validation", "dev"), "val")
@@ -39,50 +46,90 @@ _SPLITS = (
 _PATIENT_IN_NAME = re.compile(r"(?:^|[\\/])(?:(\d{8})_\d{3}(?:\.\w+)?$|(patient\d+)[\\/])")
 
 
-def read_labels(source: Source, *, name: str | None = None, tell: Tell = warn) -> pd.DataFrame:
-    """Return a row a film: film, patient, split, weight, age, sex, view and the 14 findings.
+def read_labels(
+    source: TableFile,
+    *,
+    name: str | None = None,
+    expected: Expected = NIH_FINDINGS,
+    tell: Tell = warn,
+) -> pd.DataFrame:
+    """Return a row a film: film, patient, split, weight, age, sex, view, findings, extra columns.
 
-    A finding is 1.0, 0.0 or NaN where it is not labelled. Age is in years, NaN when unknown.
-    Split is "train", "val", "test" or "". Sex ("F", "M") and view ("PA", "AP") may be "".
+    Age is in years, NaN when unknown. Split is "train", "val", "test" or "". Sex ("F", "M") and
+    view ("PA", "AP") may be "". A finding is 1.0, 0.0 or NaN where it is not labelled, and the
+    `expected` ones come first. An extra column is text, "" where blank.
+
+    A column of labels is a finding if it is expected, NIH's or CheXpert's. If nothing is
+    expected, every column of labels is one.
     """
-    needs = "a column of films, and either `Finding Labels` or a column for each finding"
-    table = _without_laterals(read_table(source, is_labels_header, needs, name=name), tell)
-    marks = _in_columns(table, tell) if table.finding_columns() else _in_lists(table)
-    labelled = ~np.isnan(marks).all(axis=1)
+    vocabulary = Vocabulary(expected)
+    table = read_table(
+        source,
+        partial(is_labels_header, vocabulary=vocabulary),
+        "a column of films, and either `Finding Labels` or a column for each finding",
+        name=name,
+        holds_numbers=vocabulary.knows,
+    )
+    table = _without_laterals(table, tell)
+    details = {table.film_column(), *(table.find(*each) for each in _HEADINGS.values())}
+    free = [n for n, heading in enumerate(table.headings) if heading and n not in details]
+    marks, used = read_marks(table, free, vocabulary, tell)
+    findings = _findings(table, marks, vocabulary, tell)
+    labelled = findings.notna().any(axis=1)
     if not labelled.any():
-        raise TableError(f"{table.name} has no labels: every finding is blank or unsure.")
+        cause = "every finding is blank or unsure" if marks else "no column holds only 1 and 0"
+        raise TableError(f"{table.name} has no labels: {cause}.")
     if not labelled.all():
-        rows = rows_named(table.keep(~labelled).cells.index)
+        rows = rows_named(findings.index[~labelled])
         tell(f"{table.name}: left out {counted((~labelled).sum(), 'film')} with no label: {rows}.")
-    table, marks = table.keep(labelled), marks[labelled]
-    labels = _details(table, tell)
-    labels[list(FINDINGS)] = marks
-    return labels[table.unrepeated(labels[["film"]], labels, tell)].reset_index(drop=True)
+    table = table.keep(labelled)
+    labels = pd.concat([_details(table, tell), findings[labelled]], axis=1)
+    extras = _extras(table, [n for n in free if n not in used], list(findings.columns), tell)
+    kept = table.unrepeated(labels[["film"]], labels, tell)
+    return pd.concat([labels, extras], axis=1)[kept].reset_index(drop=True)
 
 
-def read_boxes(source: Source, *, name: str | None = None) -> pd.DataFrame:
+def finding_columns(films: pd.DataFrame) -> tuple[str, ...]:
+    """Return the findings of what `read_labels` gave: its floats, but for the details."""
+    types = films.dtypes.drop(list(DETAIL_COLUMNS), errors="ignore")
+    return tuple(str(column) for column, dtype in types.items() if dtype.kind == "f")
+
+
+def extra_columns(films: pd.DataFrame) -> tuple[str, ...]:
+    """Return the other columns that the table had, such as `drain` or `site`."""
+    taken = {*DETAIL_COLUMNS, *finding_columns(films)}
+    return tuple(column for column in films.columns if column not in taken)
+
+
+def read_boxes(
+    source: TableFile, *, name: str | None = None, expected: Expected = ()
+) -> pd.DataFrame:
     """Return a row a box: film, finding, and x, y, w, h in fractions of the film's size."""
     sides = (("x", "bboxx"), ("y",), ("w", "width"), ("h", "height"))
 
     def is_header(headings: list[str]) -> bool:
-        return all(has_heading(headings, each) for each in (FILM_HEADINGS, _LIST_HEADINGS, *sides))
+        return all(has_heading(headings, each) for each in (FILM_HEADINGS, LIST_HEADINGS, *sides))
 
     table = read_table(source, is_header, "film, finding, x, y, w and h", name=name)
-    named = table.need(*_LIST_HEADINGS)
-    boxes = pd.DataFrame({"film": table.films(), "finding": table.mapped(named, match_finding)})
-    table.check(boxes["finding"].isna(), named, "which is not one of the 14 findings.")
+    findings = Vocabulary(expected).named_in(table, table.need(*LIST_HEADINGS))
+    boxes = pd.DataFrame({"film": table.films(), "finding": findings})
     # NIH's own table, whose header has `Bbox [x,y,w,h]`, counts pixels of its square films.
     scale = 1 if table.find("bboxx") is None else _NIH_SIDE
     for spellings in sides:
         column = table.need(*spellings)
         boxes[spellings[0]] = shares = table.numbers(column) / scale
         table.check(~((shares >= 0) & (shares <= 1)), column, "not a fraction of the film's size.")
-    return boxes.reset_index(drop=True)
+    return boxes.drop_duplicates().reset_index(drop=True)
 
 
-def is_labels_header(headings: list[str]) -> bool:
-    has_labels = has_heading(headings, _LIST_HEADINGS) or any(map(finding_in, headings))
-    return has_labels and has_heading(headings, FILM_HEADINGS)
+def is_labels_header(headings: list[str], vocabulary: Vocabulary | None = None) -> int:
+    """Return 2 for films and known labels, 1 for films and what may be a table's own findings."""
+    vocabulary = vocabulary or Vocabulary()
+    if not has_heading(headings, FILM_HEADINGS):
+        return 0
+    if has_heading(headings, LIST_HEADINGS) or any(map(vocabulary.knows_heading, headings)):
+        return 2
+    return not vocabulary.expected and sum(map(bool, headings)) > 1
 
 
 def split_named(word: str) -> str | None:
@@ -91,83 +138,45 @@ def split_named(word: str) -> str | None:
 
 
 def _without_laterals(table: Table, tell: Tell) -> Table:
-    views = table.text(table.find("frontallateral", "viewposition", "view")).str.upper()
-    lateral = views.isin(["LATERAL", "LAT", "LL", "RL"])
+    views = table.text(table.find(*_HEADINGS["side"])).str.upper()
+    lateral = views.isin(["LATERAL", "LAT", "L", "LL", "RL"])
     if lateral.any():
         rows = rows_named(views.index[lateral])
         tell(f"{table.name}: left out {counted(lateral.sum(), 'lateral film')}: {rows}.")
     return table.keep(~lateral)
 
 
-def _in_lists(table: Table) -> NDArray[np.float64]:
-    """Read NIH's form, `Effusion|Mass`, in which a finding that is not listed is absent."""
-    column = table.need(*_LIST_HEADINGS)
-    codes, lists = pd.factorize(table.text(column))
-    marks = np.zeros((len(lists), len(FINDINGS)))
-    for code, listed in enumerate(lists):
-        if listed in BLANKS:
-            marks[code] = np.nan
-            continue
-        for word in filter(spelling_key, re.split(r"[|,;]", listed)):
-            if finding := match_finding(word):
-                marks[code, FINDINGS.index(finding)] = 1
-            elif spelling_key(word) not in _NO_FINDING:
-                cause = f"and {word.strip()!r} is not one of the 14 findings, nor `No Finding`."
-                table.check(codes == code, column, cause)
-    return marks[codes]
+def _findings(
+    table: Table, marks: dict[str, NDArray[np.float64]], vocabulary: Vocabulary, tell: Tell
+) -> pd.DataFrame:
+    if taken := [name for name in marks if name in DETAIL_COLUMNS]:
+        raise TableError(f"{table.name}: a finding cannot be named `{taken[0]}`. Rename it.")
+    if lacking := [name for name in vocabulary.expected if name not in marks]:
+        tell(f"{table.name} has no labels for {some_of(lacking, 20)}: counted as not labelled.")
+    if own := [name for name in marks if not vocabulary.knows(name)]:
+        tell(f"{table.name}: read as findings of its own: {some_of(own, 20)}.")
+    columns = {name: marks.get(name, np.nan) for name in vocabulary.in_order(marks)}
+    return pd.DataFrame(columns, index=table.cells.index)
 
 
-def _in_columns(table: Table, tell: Tell) -> NDArray[np.float64]:
-    """Read a column a finding. A blank is not labelled, unless `No Finding` is 1."""
-    columns = table.finding_columns()
-    marks = np.full((len(table.cells), len(FINDINGS)), np.nan)
-    clear = _marks(table, table.find(*_NO_FINDING)) == 1
-    for finding, column in columns.items():
-        values = _marks(table, column)
-        marks[:, FINDINGS.index(finding)] = np.where(clear & np.isnan(values), 0, values)
-    if unsure := int(np.count_nonzero(marks == _UNSURE)):
-        tell(f"{table.name}: counted {counted(unsure, 'label')} of -1 (unsure) as not labelled.")
-    if absent := [finding for finding in FINDINGS if finding not in columns]:
-        tell(f"{table.name} has no column for {some_of(absent, 14)}: counted as not labelled.")
-    if unknown := _unknown_findings(table):
-        tell(f"{table.name}: not among the 14 findings, so not used: {some_of(unknown, 14)}.")
-    return np.where(marks == _UNSURE, np.nan, marks)
-
-
-def _marks(table: Table, column: int | None) -> NDArray[np.float64]:
-    values = table.mapped(column, _mark).to_numpy(np.float64)
-    if column is not None:
-        table.check(np.isinf(values), column, "but a label is 1, 0, -1 for unsure, or blank.")
-    return values
-
-
-def _mark(text: str) -> float:
-    """Return 1, 0, -1, NaN for a blank, or infinity for what is no label."""
-    return _MARKS.get(re.sub(r"[.,]0+(e\+?0+)?$", "", text.casefold()), np.inf)
-
-
-def _unknown_findings(table: Table) -> list[str]:
-    """Return the headings of columns that hold labels, though of nothing that is known here."""
-    known = {*_NOT_FINDINGS, *_PATIENT_HEADINGS, *FILM_HEADINGS, "weight", "sampleweight"}
-    unknown = []
-    for column, heading in enumerate(table.headings):
-        if spelling_key(heading) in known or match_finding(heading.rpartition("_")[0]):
-            continue
-        cells = [] if finding_in(heading) else table.cells[column].dropna().unique()
-        if 0 < len(cells) < len(_MARKS) and not np.isinf([_mark(c.strip()) for c in cells]).any():
-            unknown.append(heading)
-    return unknown
+def _extras(table: Table, columns: list[int], findings: list[str], tell: Tell) -> pd.DataFrame:
+    taken = [*DETAIL_COLUMNS, *findings]
+    names = list(told_apart([*taken, *(table.headings[n] for n in columns)]))[len(taken) :]
+    if names:
+        tell(f"{table.name}: kept as extra columns, not as findings: {some_of(names, 20)}.")
+    texts = dict(zip(names, map(table.text, columns), strict=True))
+    return pd.DataFrame(texts, index=table.cells.index)
 
 
 def _details(table: Table, tell: Tell) -> pd.DataFrame:
     films = table.films()
-    split_column = table.find("split", "subset", "partition")
+    split_column = table.find(*_HEADINGS["split"])
     splits = table.mapped(split_column, split_named)
     if split_column is not None:
         table.check(splits.isna(), split_column, "but a split is train, val or test.")
-    ages = _detail(table, ("patientage", "age", "ageyears"), age_in_years, tell)
-    sexes = _detail(table, ("patientgender", "patientsex", "sex", "gender"), sex_letter, tell)
-    views = _detail(table, ("viewposition", "view", "appa"), _view, tell)
+    ages = _detail(table, _HEADINGS["age"], age_in_years, tell)
+    sexes = _detail(table, _HEADINGS["sex"], sex_letter, tell)
+    views = _detail(table, _HEADINGS["view"], lambda text: _VIEWS.get(text.upper()), tell)
     details = {
         "film": films,
         "patient": _patients(table, films, tell),
@@ -177,11 +186,13 @@ def _details(table: Table, tell: Tell) -> pd.DataFrame:
         "sex": sexes.fillna("").astype(str),
         "view": views.fillna("").astype(str),
     }
+    if (gap := table.find(*_HEADINGS["sample_gap"])) is not None:
+        details["sample_gap"] = table.numbers(gap)
     return pd.DataFrame(details)
 
 
 def _patients(table: Table, films: "pd.Series[str]", tell: Tell) -> "pd.Series[str]":
-    column = table.find(*_PATIENT_HEADINGS)
+    column = table.find(*_HEADINGS["patient"])
     patients = table.text(column).str.replace(r"^(\d+)\.0$", r"\1", regex=True)
     # NIH's patient 13 must be spelled one way, or it would not be known as trained on.
     doubtful = (patients == "") | patients.str.startswith("0")
@@ -199,7 +210,7 @@ def _patient_of(given: str, film: str) -> str:
 
 
 def _weights(table: Table) -> NDArray[np.float64]:
-    if (column := table.find("sampleweight", "weight")) is None:
+    if (column := table.find(*_HEADINGS["weight"])) is None:
         return np.ones(len(table.cells))
     weights = table.numbers(column)
     if table.find("sampleweight") is None and _could_be_bodies(weights[weights > 0]):
@@ -229,7 +240,3 @@ def _detail(
             f"{odd.iloc[0][:20]!r} counts as unknown."
         )
     return values
-
-
-def _view(text: str) -> str | None:
-    return text.upper() if text.upper() in ("PA", "AP") else None

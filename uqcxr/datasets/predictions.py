@@ -1,17 +1,29 @@
 """Any model's probabilities from a table, and their pairing with labels."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from uqcxr.datasets.film_names import candidates
-from uqcxr.datasets.tables.notices import Tell, counted, rows_named, some_of, warn
-from uqcxr.datasets.tables.reading import Source, read_table
-from uqcxr.datasets.tables.table import FILM_HEADINGS, Table, finding_in, has_heading
+from uqcxr.datasets.tables.notices import Tell, counted, printable, rows_named, some_of, warn
+from uqcxr.datasets.tables.reading import TableFile, read_table
+from uqcxr.datasets.tables.table import FILM_HEADINGS, Table, has_heading
+from uqcxr.datasets.vocabulary import NO_FINDING_KEYS, Expected, Vocabulary, probability_of
 from uqcxr.errors import TableError
-from uqcxr.findings import FINDINGS
+from uqcxr.findings import NIH_FINDINGS, spelling_key
+
+_NOT_FINDINGS = {
+    *NO_FINDING_KEYS,
+    *FILM_HEADINGS,
+    "member",
+    "weight",
+    "sampleweight",
+    "priority",
+    "samplegap",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,19 +34,32 @@ class Predictions:
     """Empty where the table has no `member` column."""
     probabilities: NDArray[np.float64]
     """(member, film, finding), with one member at least. NaN for a finding that one lacks."""
+    findings: tuple[str, ...]
+    """The expected ones, then the table's others."""
 
 
-def read_predictions(source: Source, *, name: str | None = None, tell: Tell = warn) -> Predictions:
+def read_predictions(
+    source: TableFile,
+    *,
+    name: str | None = None,
+    expected: Expected = NIH_FINDINGS,
+    tell: Tell = warn,
+) -> Predictions:
     """Read a row a film and a column a finding; with a `member` column, a row a film and member."""
-    needs = "a column of films and a column for each finding"
-    table = read_table(source, _is_header, needs, name=name)
-    columns = table.finding_columns(decorated_first=True)
+    vocabulary = Vocabulary(expected)
+    table = read_table(
+        source,
+        partial(_is_header, vocabulary),
+        "a column of films and a column for each finding",
+        name=name,
+        holds_numbers=vocabulary.knows_heading,
+    )
     member_column = table.find("member")
-    _tell_of_columns(table, columns, tell)
-    values = np.full((len(table.cells), len(FINDINGS)), np.nan)
+    columns = _columns(table, vocabulary, tell)
+    findings = vocabulary.in_order(columns)
+    values = np.full((len(table.cells), len(findings)), np.nan)
     for finding, column in columns.items():
-        values[:, FINDINGS.index(finding)] = table.numbers(column)
-    _check_range(table, columns, values)
+        values[:, findings.index(finding)] = _probabilities(table, column)
 
     scored = ~np.isnan(values).all(axis=1)
     if not scored.any():
@@ -54,14 +79,14 @@ def read_predictions(source: Source, *, name: str | None = None, tell: Tell = wa
         short = np.bincount(film_codes)[film_codes] < len(members)
         cause = f"which lacks a row for some of the {counted(len(members), 'member')}."
         table.check(short, table.film_column(), cause)
-    probabilities = np.full((len(members), len(films), len(FINDINGS)), np.nan)
+    probabilities = np.full((len(members), len(films), len(findings)), np.nan)
     probabilities[member_codes, film_codes] = values
     gaps = np.isnan(values) & ~np.isnan(probabilities).all(axis=1)[member_codes]
     for finding, column in columns.items():
         cause = "though other films have a probability for it."
-        table.check(gaps[:, FINDINGS.index(finding)], column, cause)
+        table.check(gaps[:, findings.index(finding)], column, cause)
     names = () if member_column is None else tuple(members)
-    return Predictions(films.to_numpy(object), names, probabilities)
+    return Predictions(films.to_numpy(object), names, probabilities, tuple(findings))
 
 
 def pair_with_labels(
@@ -74,13 +99,13 @@ def pair_with_labels(
     for row, fitting in enumerate(places):
         if len(fitting) > 1:
             raise TableError(
-                f"The predictions have duplicates of the labels' {labelled[row]}: "
+                f"The predictions have duplicates of the labels' {printable(labelled[row])}: "
                 f"{some_of(predicted[place] for place in fitting)}. Keep one."
             )
         if fitting and paired.setdefault(fitting[0], row) != row:
             raise TableError(
-                f"The labels have duplicates of the predictions' {predicted[fitting[0]]}: "
-                f"{labelled[paired[fitting[0]]]}, {labelled[row]}. Keep one."
+                f"The labels have duplicates of the predictions' {printable(predicted[fitting[0]])}"
+                f": {some_of([labelled[paired[fitting[0]]], labelled[row]])}. Keep one."
             )
     if not paired:
         raise TableError(
@@ -102,30 +127,62 @@ def pair_with_labels(
     return kept, labels.iloc[list(paired.values())].reset_index(drop=True)
 
 
-def _is_header(headings: list[str]) -> bool:
+def _is_header(vocabulary: Vocabulary, headings: list[str]) -> int:
+    knows_finding = any(map(vocabulary.knows_heading, headings))
+    if has_heading(headings, FILM_HEADINGS) and sum(map(bool, headings)) > 1:
+        return 3 if knows_finding else 2
     # pandas writes an index of film names as a first column with no heading.
-    names_films = has_heading(headings, FILM_HEADINGS) or headings[:1] == [""]
-    return names_films and any(map(finding_in, headings))
+    if headings[:1] == [""] and any(headings):
+        return 3 if knows_finding else 1
+    return 0
 
 
-def _tell_of_columns(table: Table, columns: dict[str, int], tell: Tell) -> None:
-    if absent := [finding for finding in FINDINGS if finding not in columns]:
-        tell(f"{table.name} has no column for {some_of(absent, 14)}.")
-    used = {*columns.values(), table.film_column(), table.find("member")}
-    if unused := [
-        each for column, each in enumerate(table.headings) if each and column not in used
-    ]:
-        tell(f"{table.name}: not among the 14 findings, so not used: {some_of(unused, 14)}.")
+def _columns(table: Table, vocabulary: Vocabulary, tell: Tell) -> dict[str, int]:
+    """A finding's column has a known name, or is headed as a probability, or else holds some."""
+    film = table.film_column()
+    headings = {n: each for n, each in enumerate(table.headings) if each and n != film}
+    headed = {n: word for n, each in headings.items() if (word := probability_of(each))}
+    words = {n: w for n, w in (headings | headed).items() if spelling_key(w) not in _NOT_FINDINGS}
+    named = {
+        column: vocabulary.name(word)
+        for column, word in words.items()
+        if vocabulary.knows(word)
+        or ((column in headed or not headed) and _holds_probabilities(table, column))
+    }
+    if not named:
+        raise TableError(
+            f"{table.name} has no column of probabilities between 0 and 1. "
+            "If it holds logits, apply a sigmoid; if percentages, divide them by 100."
+        )
+    columns = table.by_name(named, preferred=headed)
+    used = {*columns.values(), table.find("member")}
+    if unused := [heading for column, heading in headings.items() if column not in used]:
+        tell(f"{table.name}: not read as a finding's probabilities: {some_of(unused, 20)}.")
+    if lacking := [name for name in vocabulary.expected if name not in columns]:
+        tell(f"{table.name} has no column for {some_of(lacking, 20)}.")
+    for name in columns:
+        if meant := vocabulary.misspelled(name):
+            tell(f"{table.name}: {name} counts as a finding of its own. Is it meant for {meant}?")
+    if empty := [name for name, column in columns.items() if table.is_blank(column)]:
+        tell(f"{table.name} has only blanks for {some_of(empty, 20)}: left out of every figure.")
+    return {name: column for name, column in columns.items() if name not in empty}
 
 
-def _check_range(table: Table, columns: dict[str, int], values: NDArray[np.float64]) -> None:
-    outside = (values < 0) | (values > 1)
-    if not outside.any():
-        return
+def _holds_probabilities(table: Table, column: int) -> bool:
+    """A column of only 0 and 1 is more likely a label or a fact about the film."""
+    try:
+        values = table.numbers(column)
+    except TableError:
+        return False
+    return bool(((values > 0) & (values < 1)).any() and not ((values < 0) | (values > 1)).any())
+
+
+def _probabilities(table: Table, column: int) -> NDArray[np.float64]:
+    values = table.numbers(column)
     if (values < 0).any():
         advice = "If these are logits, apply a sigmoid first."
     else:
         advice = "If these are percentages, divide them by 100; if logits, apply a sigmoid."
-    finding = int(np.argwhere(outside)[0, 1])
     cause = f"but a probability lies between 0 and 1. {advice}"
-    table.check(outside[:, finding], columns[FINDINGS[finding]], cause)
+    table.check((values < 0) | (values > 1), column, cause)
+    return values

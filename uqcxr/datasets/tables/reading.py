@@ -6,14 +6,16 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from uqcxr.datasets.tables.table import BLANKS, Table, finding_in
+from uqcxr.datasets.tables.notices import printable
+from uqcxr.datasets.tables.table import BLANKS, Table
+from uqcxr.datasets.tables.workbooks import sheets_as_csv
 from uqcxr.errors import TableError
 from uqcxr.findings import spelling_key
 
@@ -23,46 +25,70 @@ _HEADER_WITHIN_ROWS = 50
 _SEPARATORS = ",;\t|"
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile)
 
-Source = str | Path | bytes
-_Cells = list[list[Any]]
+# All but tabs and line ends, in UTF-8. A terminal would act on them when a message quotes a cell.
+_CONTROLS = bytes.maketrans(_C0 := bytes({*range(32), 127} - {9, 10, 13}), b" " * len(_C0))
+_C1_CONTROLS = re.compile(rb"\xc2[\x80-\x9f]")
+
+TableFile = str | Path | bytes
+HeaderTest = Callable[[list[str]], int]
+"""How well a row's cells would serve as the header: 0 for not at all, and more for better."""
+
+
+class _Header(NamedTuple):
+    fit: int
+    row: int
+    """From 0."""
+    separator: str
 
 
 def read_table(
-    source: Source, is_header: Callable[[list[str]], bool], needs: str, *, name: str | None = None
+    source: TableFile,
+    is_header: HeaderTest,
+    needs: str,
+    *,
+    name: str | None = None,
+    holds_numbers: Callable[[str], bool] = lambda _: False,
 ) -> Table:
-    """Read on from the first row that `is_header`. `needs` says in words what such a row has."""
-    name = name or ("The table" if isinstance(source, bytes) else str(source))
+    """Read on from the first of the best header rows. `needs` says in words what one has.
+
+    A column whose heading `holds_numbers` is left to the parser, which is ten times faster.
+    """
+    name = printable(name or ("The table" if isinstance(source, bytes) else str(source)))
     first_row, tables = "", []
     try:
         for sheet in _sheets(_bytes_of(source, name), name):
             lines = _first_lines(sheet)
             if found := _header_among(lines, is_header):
-                tables.append((sheet, lines, *found))
+                tables.append((sheet, lines, found))
             first_row = first_row or next((line.strip() for line in lines if line.strip()), "")
     except _DAMAGE as error:
         raise TableError(f"{name} is damaged or cut off. Save or copy it again.") from error
     except OSError as error:
         raise TableError(f"{name} cannot be read: {error.strerror}.") from error
+    best = max((header.fit for *_, header in tables), default=0)
+    tables = [table for table in tables if table[2].fit == best]
     if len(tables) > 1:
         raise TableError(
             f"{name} has such a table on {len(tables)} sheets. Join them, or save one by itself."
         )
     if tables:
-        return _parse(*tables[0], name)
+        return _parse(*tables[0], name, holds_numbers)
     if not first_row:
         raise TableError(f"{name} is empty.")
     raise TableError(f"{name} has no header with {needs}. It begins {first_row[:100]!r}.")
 
 
-def has_header(path: Path, is_header: Callable[[list[str]], bool]) -> bool:
+def header_fit(path: Path, is_header: HeaderTest) -> int:
+    """Return what `is_header` makes of a file's best row; 0 for a file that cannot be read."""
     try:
         sheets = _sheets(_bytes_of(path, path.name), path.name)
-        return any(_header_among(_first_lines(sheet), is_header) for sheet in sheets)
+        headers = (_header_among(_first_lines(sheet), is_header) for sheet in sheets)
+        return max((header.fit for header in headers if header), default=0)
     except (TableError, OSError, *_DAMAGE):
-        return False
+        return 0
 
 
-def _bytes_of(source: Source, name: str) -> bytes:
+def _bytes_of(source: TableFile, name: str) -> bytes:
     with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as stream:
         data = stream.read(MAX_TABLE_BYTES + 1)
     if data.startswith(b"\x1f\x8b"):
@@ -78,60 +104,17 @@ def _check_length(length: int, name: str) -> None:
         )
 
 
-def _sheets(data: bytes, name: str) -> Iterator[bytes]:
-    """Yield each sheet as CSV, so that every kind of file is then read alike."""
+def _sheets(data: bytes, name: str) -> list[bytes]:
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise TableError(f"{name} is saved as UTF-16. Save it as CSV UTF-8.")
-    if not data.startswith(b"PK\x03\x04"):
-        if b"\0" in data[:4096]:
-            raise TableError(f"{name} is not CSV or xlsx. Save it as one of those.")
-        yield data
-        return
-    members = zipfile.ZipFile(io.BytesIO(data)).infolist()
-    _check_length(sum(member.file_size for member in members), name)
-    try:
-        sheets = _cells_of(data, results=False)
-        if any(cell.data_type == "f" for rows in sheets for row in rows for cell in row):
-            sheets = list(map(_with_results, sheets, _cells_of(data, results=True)))
-        saved = list(map(_csv_of, sheets))
-    except Exception as error:
-        raise TableError(f"{name} is not CSV or xlsx. Save it as one of those.") from error
-    yield from saved
-
-
-def _cells_of(data: bytes, *, results: bool) -> list[_Cells]:
-    options = {"data_only": results}
-    with pd.ExcelFile(io.BytesIO(data), engine="openpyxl", engine_kwargs=options) as file:
-        book: Any = file.book
-        for sheet in book.worksheets:
-            sheet.reset_dimensions()  # Some writers state a wrong size.
-        return [list(sheet.rows) for sheet in book.worksheets]
-
-
-def _with_results(written: _Cells, results: _Cells) -> _Cells:
-    """A formula that no spreadsheet has worked out stays, so that it is a fault and not a blank."""
-
-    def shown(formula: Any, result: Any) -> Any:
-        return formula if result.value is None and result.data_type == "n" else result
-
-    return [list(map(shown, *rows)) for rows in zip(written, results, strict=True)]
-
-
-def _csv_of(cells: _Cells) -> bytes:
-    """`read_excel` would make a blank of `#REF!`, and drop the sign from a cell that shows 12%."""
-
-    def text(cell: Any) -> str:
-        if isinstance(cell.value, str | None):
-            return cell.value or ""
-        # A sign in quotes or after a backslash is only drawn, and scales nothing.
-        if cell.data_type == "n" and "%" in re.sub(r'".*?"|\\.', "", cell.number_format):
-            return f"{cell.value * 100:.15g}%"
-        return str(cell.value).removesuffix(".0")
-
-    rows = [list(map(text, row)) for row in cells]
-    width = max(map(len, rows), default=0)
-    csv.writer(saved := io.StringIO()).writerows(row + [""] * (width - len(row)) for row in rows)
-    return saved.getvalue().encode()
+    sheets = [data]
+    if data.startswith(b"PK\x03\x04"):
+        members = zipfile.ZipFile(io.BytesIO(data)).infolist()
+        _check_length(sum(member.file_size for member in members), name)
+        sheets = sheets_as_csv(data, name)
+    elif b"\0" in data[:4096]:
+        raise TableError(f"{name} is not CSV or xlsx. Save it as one of those.")
+    return [_C1_CONTROLS.sub(b" ", sheet.translate(_CONTROLS)) for sheet in sheets]
 
 
 def _first_lines(sheet: bytes) -> list[str]:
@@ -139,27 +122,26 @@ def _first_lines(sheet: bytes) -> list[str]:
     return list(islice(text, _HEADER_WITHIN_ROWS))
 
 
-def _header_among(
-    lines: list[str], is_header: Callable[[list[str]], bool]
-) -> tuple[int, str] | None:
-    """Return the header's row, from 0, and the separator that makes it one."""
+def _header_among(lines: list[str], is_header: HeaderTest) -> _Header | None:
     found = [
-        (row, separator)
+        _Header(fit, row, separator)
         for separator in _SEPARATORS
         for row, cells in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-        if is_header([cell.strip() for cell in cells])
+        if (fit := is_header([cell.strip() for cell in cells]))
     ]
-    return min(found, default=None)
+    return max(found, key=lambda header: (header.fit, -header.row), default=None)
 
 
-def _parse(sheet: bytes, lines: list[str], header_row: int, separator: str, name: str) -> Table:
+def _parse(
+    sheet: bytes, lines: list[str], header: _Header, name: str, holds_numbers: Callable[[str], bool]
+) -> Table:
+    _, header_row, separator = header
     rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))[header_row:]
-    headings = [heading.strip() for heading in rows[0]]
+    headings = [" ".join(heading.split()) for heading in rows[0]]
     while not headings[-1]:
         headings.pop()
     columns = range(max(map(len, rows)))
-    # The findings' columns are left to the parser, which reads plain numbers ten times faster.
-    numeric = [column for column, heading in enumerate(headings) if finding_in(heading)]
+    numeric = [column for column, heading in enumerate(headings) if holds_numbers(heading)]
     blanks: dict[Any, Any] = {column: BLANKS if column in numeric else [""] for column in columns}
     try:
         cells = pd.read_csv(

@@ -1,7 +1,6 @@
 """A table's columns, found by heading and read as names or numbers."""
 
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from uqcxr.datasets.tables.notices import Tell, counted, rows_named
+from uqcxr.datasets.tables.notices import Tell, counted, printable, rows_named
 from uqcxr.errors import TableError
-from uqcxr.findings import match_finding, spelling_key
+from uqcxr.findings import spelling_key
 
 FILM_HEADINGS = (
     *("film", "imageindex", "imageid", "image", "imagename", "imagefile", "filename", "file"),
@@ -19,11 +18,6 @@ FILM_HEADINGS = (
 )
 BLANKS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "-")
 _SUMMARIES = ("Total", "TOTAL", "total", "Grand Total", "Sum", "Mean", "mean", "Average")
-_AROUND_A_FINDING = re.compile(
-    r"^(prob(ability)?|pred(iction|icted)?|score|label|true|p|y)[\W_]+"
-    r"|[\W_]+(prob(ability)?|pred(iction|icted)?|score|label|true)?\W*$",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -55,22 +49,24 @@ class Table:
             return 0
         return self.need(*FILM_HEADINGS)
 
-    def finding_columns(self, *, decorated_first: bool = False) -> dict[str, int]:
-        """Return each finding's column. Of `Mass` and `prob_Mass` the bare one, unless told."""
-        bare: dict[str, int] = {}
-        decorated: dict[str, int] = {}
-        for column, heading in enumerate(self.headings):
-            if finding := finding_in(heading):
-                columns = bare if match_finding(heading) else decorated
-                if columns.setdefault(finding, column) != column:
-                    raise self._twice(finding)
-        return bare | decorated if decorated_first else decorated | bare
+    def by_name(self, names: dict[int, str], *, preferred: Collection[int]) -> dict[str, int]:
+        """Return each name's column. Of two for one name, such as `Mass` and `prob_Mass`, one
+        must be preferred."""
+        first: dict[str, int] = {}
+        second: dict[str, int] = {}
+        for column, name in names.items():
+            if (first if column in preferred else second).setdefault(name, column) != column:
+                raise self._twice(name)
+        return second | first
 
     def text(self, column: int | None) -> "pd.Series[str]":
         """Return a column's cells without surrounding space; all blank for a missing column."""
         if column is None:
             return pd.Series("", index=self.cells.index, dtype=str)
         return self.cells[column].astype(str).where(self.cells[column].notna(), "").str.strip()
+
+    def is_blank(self, column: int) -> bool:
+        return bool(self.cells[column].dropna().isin(BLANKS).all())
 
     def films(self) -> "pd.Series[str]":
         column = self.film_column()
@@ -112,7 +108,8 @@ class Table:
             differs = repeated & ~pd.concat([keys, values], axis=1, ignore_index=True).duplicated()
             row: int = keys.index[differs if differs.any() else repeated][0]
             first = (keys == keys.loc[row]).all(axis=1).idxmax()
-            pair = f"{self.name}, rows {first} and {row}: {keys['film'][row]} is a duplicate"
+            film = printable(keys["film"][row])
+            pair = f"{self.name}, rows {first} and {row}: {film} is a duplicate"
             if differs.any():
                 raise TableError(f"{pair}, and the two rows differ. Keep one row for each film.")
             tell(f"{pair}. Left out {counted(repeated.sum(), 'row')} that repeated an earlier one.")
@@ -136,11 +133,6 @@ class Table:
 
     def _twice(self, what: str) -> TableError:
         return TableError(f"{self.name} has two columns for {what}. Keep one.")
-
-
-def finding_in(heading: str) -> str | None:
-    """Return the finding that a heading such as `pleural_thickening` or `prob_Mass` names."""
-    return match_finding(heading) or match_finding(_AROUND_A_FINDING.sub("", heading))
 
 
 def has_heading(headings: Iterable[str], spellings: Sequence[str]) -> bool:
