@@ -1,5 +1,6 @@
 """The worklist at 100,000 cases against 1,000, and the wait for the next case in Chromium."""
 
+import hashlib
 import statistics
 import tempfile
 from collections.abc import Iterator
@@ -16,14 +17,14 @@ from benchmarks.rows import Row, seconds
 from tests.browser.driving import PATIENCE_SECONDS, Server, launch_chromium, open_analyse
 from tests.browser.reading_room import open_room, press, store_in, wait_for_case
 from uqcxr.examples import offline_example
-from uqcxr.findings import FINDINGS
+from uqcxr.findings import Finding
 from uqcxr.imaging.film import FilmDetails
 from uqcxr.results import Analysis, Flag
 from uqcxr.review import arrival, summary
 from uqcxr.review.cases import to_stored
 from uqcxr.review.labelling import site_verdicts
-from uqcxr.review.listing import Selection, case_ids, count_cases, list_cases
-from uqcxr.review.schema import cases, results, verdicts
+from uqcxr.review.listing import CaseFilter, case_ids, count_cases, list_cases
+from uqcxr.review.schema import actions, bundles, cases, results
 from uqcxr.review.store import Store
 
 FEW, MANY = 1_000, 100_000
@@ -53,11 +54,11 @@ def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         few, many = (filled(Path(folder, str(count)), count, analysis) for count in (FEW, MANY))
         for work, do in {
-            "First page of the list": partial(_page, selection=Selection()),
-            "Last page of all": partial(_page, selection=Selection(state="all"), last=True),
-            "Signed cases, newest first": partial(_page, selection=Selection(state="signed")),
-            "Search by name": partial(_page, selection=Selection(state="all", search="name 777")),
-            "Filter by finding": partial(_page, selection=Selection(finding="Edema")),
+            "First page of the list": partial(_page, wanted=CaseFilter()),
+            "Last page of all": partial(_page, wanted=CaseFilter(state="all"), last=True),
+            "Signed cases, newest first": partial(_page, wanted=CaseFilter(state="signed")),
+            "Search by name": partial(_page, wanted=CaseFilter(state="all", search="name 777")),
+            "Filter by finding": partial(_page, wanted=CaseFilter(finding="Edema")),
             "Flag rate over time": summary.flag_rates,
             "Agreement, a tenth signed": lambda store: summary.agreement(site_verdicts(store)),
         }.items():
@@ -67,8 +68,11 @@ def run() -> Iterator[Row]:
         assert analysis.film is not None
         for number in range(2 * _READ_CASES + 1):
             film = replace(analysis.film, details=FilmDetails(patient_id=f"R{number}"))
-            apart = {"film": film, "file": f"read-{number}.dcm", "sha256": str(number)}
-            many.add(analysis.model_copy(update=apart), data)
+            # A DICOM file's first bytes are a preamble, which nothing reads.
+            copy = bytes([number]) + data[1:]
+            digest = hashlib.sha256(copy).hexdigest()
+            apart = {"film": film, "file": f"read-{number}.dcm", "sha256": digest}
+            many.add(analysis.model_copy(update=apart), copy)
         yield from _in_chromium(Path(folder, str(MANY)), many)
 
 
@@ -76,10 +80,11 @@ def filled(home: Path, count: int, analysis: Analysis) -> Store:
     """Return a worklist of a year's cases without films: a fifth flagged, half of those signed."""
     assert analysis.film is not None
     store, random, now = store_in(home), np.random.default_rng(0), datetime.now(UTC)
+    findings = list(analysis.findings)
     usual = arrival.case_row(analysis, FilmDetails(), now, 0.2)
     shown = {"analysis": to_stored(analysis), "thumbnail": arrival.thumbnail(analysis.film)}
     signature = {"kind": "signed", "reader": "A", "recorded_at": now, "bundle": analysis.bundle}
-    signature |= {"marks": dict.fromkeys(FINDINGS, "absent"), "note": ""}
+    signature |= {"marks": dict.fromkeys(findings, "absent"), "note": ""}
 
     def case(number: int) -> dict[str, object]:
         queue = "unflagged" if number % 5 else "flagged"
@@ -94,27 +99,30 @@ def filled(home: Path, count: int, analysis: Analysis) -> Store:
             "is_signed": number % 10 == 0,
             "patient_name": f"Name {number}",
             "patient_key": str(number // 3),
-            "tags": arrival.tag(queue) + arrival.tag(FINDINGS[number % len(FINDINGS)]),
+            "tags": arrival.tag(queue) + arrival.tag(findings[number % len(findings)]),
             "search_text": f"name {number} p{number // 3} acc{number} inbox/{number}.dcm",
         }
 
+    described = [Finding(name=name).model_dump(mode="json") for name in findings]
+    with store.database.writing() as connection:
+        connection.execute(bundles.insert(), {"bundle": analysis.bundle, "findings": described})
     for start in range(1, count, FEW):
         numbers = range(start, start + FEW)
         with store.database.writing() as connection:
             connection.execute(cases.insert(), list(map(case, numbers)))
             connection.execute(results.insert(), [shown | {"case_id": it} for it in numbers])
             signed = [signature | {"case_id": it, "token": str(it)} for it in numbers[9::10]]
-            connection.execute(verdicts.insert(), signed)
+            connection.execute(actions.insert(), signed)
     return store
 
 
-def _page(store: Store, selection: Selection, last: bool = False) -> None:
-    count = count_cases(store, selection)[selection.state]
-    list_cases(store, selection, start=count - 50 if last else 0)
+def _page(store: Store, wanted: CaseFilter, last: bool = False) -> None:
+    count = count_cases(store, wanted)[wanted.state]
+    list_cases(store, wanted, start=count - 50 if last else 0)
 
 
 def _in_chromium(home: Path, store: Store) -> Iterator[Row]:
-    order = case_ids(store, Selection(), limit=2 * _READ_CASES + 1)
+    order = case_ids(store, CaseFilter(), limit=2 * _READ_CASES + 1)
     with sync_playwright() as playwright, Server(home, home=home).wait() as server:
         page = launch_chromium(playwright).new_page(viewport={"width": 1920, "height": 1080})
         page.set_default_timeout(PATIENCE_SECONDS * 1000)
@@ -135,7 +143,7 @@ def _in_chromium(home: Path, store: Store) -> Iterator[Row]:
             yield Row(f"Next 3.6-megapixel case on screen, {pace}", measured)
         press(page, "w")
         page.locator("tbody tr").first.wait_for()
-        second = case_ids(store, Selection(), limit=51)[-1]
+        second = case_ids(store, CaseFilter(), limit=51)[-1]
         waited = _waited(page, "ArrowRight", ".board", f"tr[data-case='{second}']")
         yield Row(f"Next page of the list on screen, {MANY:,} cases", f"{waited:.0f} ms")
 

@@ -13,17 +13,17 @@ from pydicom.config import disable_value_validation
 from pydicom.uid import ComputedRadiographyImageStorage
 
 from uqcxr.errors import FilmError
-from uqcxr.findings import FINDINGS
+from uqcxr.findings import NIH_FINDINGS, NIH_NAMES
 from uqcxr.imaging.decoding import read_film
 from uqcxr.imaging.film import FilmDetails
 from uqcxr.imaging.heatmaps import Heatmaps
 from uqcxr.imaging.preprocessing import Crop
 from uqcxr.results import Age, Analysis, FindingResult, Flag
 from uqcxr.review.arrival import queue_of
-from uqcxr.review.cases import Entry
+from uqcxr.review.cases import Action
 from uqcxr.review.identity import fingerprint
 
-ALL_ABSENT = dict.fromkeys(FINDINGS, "absent")
+ALL_ABSENT = dict.fromkeys(NIH_NAMES, "absent")
 
 
 def pixels(seed, side=128):
@@ -85,12 +85,14 @@ def result(probability, members=2):
     )
 
 
-def analysis_of(data, *, name="a.png", priority=0.5, finding="Effusion", members=2, **details):
+def analysis_of(
+    data, *, name="a.png", priority=0.5, finding="Effusion", members=2, among=NIH_NAMES, **details
+):
     """With a priority, the film is flagged for the finding, which is suspected."""
     film = read_film(data, name=name)
     if details:
         film = replace(film, details=FilmDetails(**details))
-    cams = np.zeros((len(FINDINGS), 4, 4), np.float32)
+    cams = np.zeros((len(among), 4, 4), np.float32)
     cams[:, 1, 1] = 1
     flag = Flag(kind="urgent", text=f"suspected {finding.lower()} (60%)", finding=finding)
     return Analysis(
@@ -99,8 +101,7 @@ def analysis_of(data, *, name="a.png", priority=0.5, finding="Effusion", members
         reasons=(flag,) if priority else (),
         priority=priority,
         findings={
-            each: result(0.6 if priority and each == finding else 0.01, members)
-            for each in FINDINGS
+            each: result(0.6 if priority and each == finding else 0.01, members) for each in among
         },
         age=Age(mean=50, low=38, high=62),
         sha256=film.sha256,
@@ -125,7 +126,7 @@ def add(store, seed, *, lateral=False, received_at=None, **options):
 
 
 def unflagged_seeds(queue, count):
-    """Return seeds whose films, if unflagged, fall by lot into this queue."""
+    """Return seeds whose films, if unflagged, are drawn into this queue."""
     found, seed = [], 1000
     while len(found) < count:
         analysis = analysis_of(picture(seed), priority=0)
@@ -135,18 +136,17 @@ def unflagged_seeds(queue, count):
     return found
 
 
-def sign(store, case_id, reader="A", *, kind="signed", note="", **marks):
+def sign(store, case_id, reader="A", *, kind="signed", note="", acted_at=None, **marks):
     """Record a read, by default of all absent, and return its token."""
-    token, marks = secrets.token_hex(8), marks or ALL_ABSENT
-    store.record(
-        Entry(token=token, case_id=case_id, kind=kind, reader=reader, marks=marks, note=note)
-    )
+    token, read = secrets.token_hex(8), {"marks": marks or ALL_ABSENT, "findings": NIH_NAMES}
+    who = {"reader": reader, "acted_at": acted_at}
+    store.record(Action(token=token, case_id=case_id, kind=kind, note=note, **who, **read))
     return token
 
 
 def undo(store, case_id, token, reader="A"):
     store.record(
-        Entry(token=f"undo-{token}", case_id=case_id, kind="undone", reader=reader, undoes=token)
+        Action(token=f"undo-{token}", case_id=case_id, kind="undone", reader=reader, undoes=token)
     )
 
 
@@ -154,7 +154,9 @@ class FlaggingAnalyzer:
     """Decodes for real, and flags every film."""
 
     bundle = SimpleNamespace(
-        id="first", fitted=SimpleNamespace(triage=SimpleNamespace(expected_rate=0.2))
+        id="first",
+        findings=NIH_FINDINGS,
+        fitted=SimpleNamespace(triage=SimpleNamespace(expected_rate=0.2)),
     )
 
     def __init__(self):

@@ -15,7 +15,7 @@ import uqcxr
 from tests.review.made_up import FlaggingAnalyzer, add, analysis_of, dicom, picture, sign
 from uqcxr.cli import main
 from uqcxr.review.exports.files import saving
-from uqcxr.review.listing import Selection, case_ids
+from uqcxr.review.listing import CaseFilter, case_ids
 
 # Runs a command, and sends itself a signal after the third call of a function.
 INTERRUPTED = """
@@ -75,7 +75,7 @@ def inbox(tmp_path):
 
 
 def whole_cases(store):
-    return sum(store.analysis(it).film is not None for it in case_ids(store, Selection()))
+    return sum(store.analysis(it).film is not None for it in case_ids(store, CaseFilter()))
 
 
 def test_ingest_counts_what_it_did_and_names_no_patient(sqlite_store, command, inbox):
@@ -92,13 +92,11 @@ def test_ingest_counts_what_it_did_and_names_no_patient(sqlite_store, command, i
 def test_an_ingest_stopped_inside_a_case_keeps_whole_cases_and_resumes(
     sqlite_store, command, inbox, sent
 ):
-    stopped = interrupted(
-        "uqcxr.review.store", "_drop_unfinished_copies", int(sent), "ingest", inbox
-    )
+    stopped = interrupted("uqcxr.review.incomplete", "drop_beginnings", int(sent), "ingest", inbox)
     assert stopped.returncode == (130 if sent == signal.SIGINT else -sent)
     assert ("the same command goes on" in stopped.stderr) == (sent == signal.SIGINT)
     assert "Traceback" not in stopped.stderr
-    assert whole_cases(sqlite_store) == len(case_ids(sqlite_store, Selection())) == 2
+    assert whole_cases(sqlite_store) == len(case_ids(sqlite_store, CaseFilter())) == 2
 
     assert "4 flagged, 2 already there" in command("ingest", inbox)[1]
     assert whole_cases(sqlite_store) == 6
@@ -120,7 +118,7 @@ def test_watching_takes_what_arrives_until_ctrl_c(sqlite_store, command, inbox, 
         monkeypatch.setattr(time, "sleep", stop_when_all_are_in)
 
     def stop_when_all_are_in(_):
-        if len(case_ids(sqlite_store, Selection())) == 7:
+        if len(case_ids(sqlite_store, CaseFilter())) == 7:
             raise KeyboardInterrupt
 
     monkeypatch.setattr("uqcxr.review.watching.SETTLE_SECONDS", 0)
@@ -129,6 +127,43 @@ def test_watching_takes_what_arrives_until_ctrl_c(sqlite_store, command, inbox, 
     assert status == 0
     assert "6 files: 6 flagged." in said
     assert "1 file: 1 flagged." in said
+
+
+def test_watching_says_when_its_folder_goes_and_returns(sqlite_store, command, inbox, monkeypatch):
+    away = inbox.with_name("away")
+    steps = [lambda: inbox.rename(away), lambda: None, lambda: away.rename(inbox)]
+
+    def sleep(_):
+        if not steps:
+            raise KeyboardInterrupt
+        steps.pop(0)()
+
+    monkeypatch.setattr("uqcxr.review.watching.SETTLE_SECONDS", 1e9)
+    monkeypatch.setattr(time, "sleep", sleep)
+    said = command("ingest", "--watch", inbox)[1]
+    assert said.count("No films can arrive") == said.count("is back") == 1
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE results SET analysis = '{' WHERE case_id = 1",
+        "UPDATE verdicts SET marks = '{' WHERE case_id = 1",
+    ],
+)
+def test_an_export_goes_on_past_a_damaged_row_and_names_it(sqlite_store, command, tmp_path, damage):
+    for seed in (1, 2):
+        sign(sqlite_store, add(sqlite_store, seed))
+    with sqlite_store.database.writing() as connection:
+        connection.exec_driver_sql("DROP TRIGGER verdicts_never_change")
+        connection.exec_driver_sql(damage)
+    for form, place in (("csv", "cases.csv"), ("dataset", "site")):
+        status, said = command("export", form, tmp_path / place)
+        assert (status, "case 1: Its record" in said) == (1, True)
+    rows = csv.DictReader((tmp_path / "cases.csv").read_text().splitlines())
+    assert [row["Mass"] for row in rows] == ["", "0"]
+    assert [path.name for path in (tmp_path / "site" / "images").iterdir()] == ["case-000002.png"]
+    assert command("export", "history", tmp_path / "history.csv")[0] == ("marks" in damage)
 
 
 def test_each_export_writes_private_files(sqlite_store, command, tmp_path):

@@ -7,6 +7,8 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import date, time
 from pathlib import Path
 
 import pytest
@@ -15,12 +17,13 @@ from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
-from tests.review.made_up import add, sign
+from tests.review.made_up import add, dicom, sign
 from uqcxr.errors import StoreError
+from uqcxr.findings import NIH_FINDINGS, NIH_NAMES
 from uqcxr.review import database
 from uqcxr.review.cases import first_read, standing
 from uqcxr.review.database import Database, database_url, migrations
-from uqcxr.review.listing import Selection, case_ids, earlier_films, same_study
+from uqcxr.review.listing import CaseFilter, case_ids, earlier_films, same_study
 from uqcxr.review.schema import metadata
 from uqcxr.review.store import Store, open_store
 
@@ -29,10 +32,10 @@ FIRST_RELEASE = Path(__file__).with_name("first_release.sqlite.gz")
 
 SIGNS_FOR_EVER = """
 import itertools
-from uqcxr.review.cases import Entry
+from uqcxr.review.cases import Action
 from uqcxr.review.store import open_store
 for token in map(str, itertools.count()):
-    open_store().record(Entry(token=token, case_id=1, kind="signed", reader="A", note=token))
+    open_store().record(Action(token=token, case_id=1, kind="signed", reader="A", note=token))
     print(token, flush=True)
 """
 
@@ -51,6 +54,7 @@ def test_a_new_database_can_be_opened_twice(backend):
 def test_a_new_file_that_another_program_is_setting_up_is_waited_for(tmp_path, monkeypatch):
     url = sa.make_url(f"sqlite:///{tmp_path / 'new.sqlite'}")
     other = sqlite3.connect(url.database, isolation_level=None, check_same_thread=False)
+    other.execute("VACUUM")
     other.execute("BEGIN IMMEDIATE")
     with monkeypatch.context() as impatient:
         impatient.setattr(database, "LOCK_WAIT_SECONDS", 0.05)
@@ -82,7 +86,41 @@ def test_a_worklist_of_the_first_release_opens(backend, tmp_path, monkeypatch):
     assert [(it.reader, it.note) for it in standing(history)] == [("A", "Small, on the left.")]
     assert [it.id for it in earlier_films(store, store.case(2))] == [1]
     assert [it.id for it in same_study(store, store.case(2))] == [3]
-    assert case_ids(store, Selection()) == [1, 4]
+    assert case_ids(store, CaseFilter()) == [1, 4]
+    assert store.findings_of(store.case(2)) == NIH_FINDINGS
+    assert store.history(2)[0].findings == NIH_NAMES
+    with store.database.reading() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+        assert backend != "sqlite" or connection.exec_driver_sql("PRAGMA auto_vacuum").scalar()
+
+
+def test_old_cases_gain_the_issuer_birth_date_and_time_of_their_files(
+    backend, tmp_path, monkeypatch
+):
+    old = tmp_path / "old.sqlite"
+    old.write_bytes(gzip.decompress(FIRST_RELEASE.read_bytes()))
+    with closing(sqlite3.connect(old)) as connection, connection:
+        for case_id, issuer in ((1, "North"), (2, "South"), (3, "North")):
+            tags = {
+                "IssuerOfPatientID": issuer,
+                "PatientBirthDate": "19500102",
+                "StudyTime": "0630",
+            }
+            change = "UPDATE films SET original = ? WHERE case_id = ?"
+            connection.execute(change, (dicom(case_id, 600, **tags), case_id))
+        connection.execute("UPDATE cases SET is_dicom = 1")
+    if backend == "sqlite":
+        monkeypatch.setenv("UQCXR_DATABASE_URL", f"sqlite:///{old}")
+    else:
+        _copy_at_first_revision(old, database_url())
+
+    store = open_store()
+
+    details = store.case(2).details
+    assert (details.issuer, details.birth_date) == ("South", date(1950, 1, 2))
+    assert details.study_time == time(6, 30)
+    assert earlier_films(store, store.case(2)) == same_study(store, store.case(2)) == []
+    assert store.case(3).queue == "manual"
 
 
 def _copy_at_first_revision(file, url):
@@ -119,7 +157,7 @@ def test_a_locked_database_can_be_read_and_says_why_it_cannot_be_written(backend
     store = open_store()
     case_id = add(store, 1)
     with Database(database_url()).writing():
-        assert case_ids(store, Selection()) == [case_id]
+        assert case_ids(store, CaseFilter()) == [case_id]
         with pytest.raises(StoreError, match="locked by another program"):
             sign(store, case_id)
     sign(store, case_id)
@@ -141,7 +179,7 @@ def test_a_full_disk_loses_nothing_and_leaves_no_half_case(sqlite_store):
     with pytest.raises(StoreError, match="disk is full"):
         add(sqlite_store, 2)
     reopened = Store(Database(database_url()))
-    assert case_ids(reopened, Selection(state="all")) == [1]
+    assert case_ids(reopened, CaseFilter(state="all")) == [1]
     assert reopened.case(1).is_signed
     assert reopened.analysis(add(reopened, 2)).film is not None
 
@@ -165,6 +203,16 @@ def test_a_damaged_file_is_named_and_left_as_it_is(tmp_path, monkeypatch):
     with pytest.raises(StoreError, match=r"notes\.txt is damaged"):
         open_store()
     assert file.read_text() == "Not a database. " * 100
+
+
+def test_an_emptied_file_is_no_new_worklist(home, monkeypatch):
+    monkeypatch.setattr(database, "_CREATION_SECONDS", 0)
+    (home / "worklist").mkdir(parents=True)
+    (home / "worklist" / "cases.sqlite").touch()
+    (home / "worklist" / "cases.sqlite-wal").write_text("the last changes")
+    with pytest.raises(StoreError, match="empty file"):
+        open_store()
+    assert sorted(path.stat().st_size for path in (home / "worklist").iterdir()) == [0, 16]
 
 
 def test_only_its_user_can_read_the_worklist(home):

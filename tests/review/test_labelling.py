@@ -1,4 +1,3 @@
-from collections import Counter
 from datetime import UTC, datetime
 
 import numpy as np
@@ -6,7 +5,7 @@ import pytest
 from scipy import stats
 
 from tests.review.made_up import ALL_ABSENT, add, sign, undo, unflagged_seeds
-from uqcxr.findings import FINDINGS
+from uqcxr.findings import NIH_NAMES
 from uqcxr.review.labelling import site_verdicts, weigh
 from uqcxr.review.summary import agreement, changed_reads, flag_rates
 
@@ -21,11 +20,63 @@ def test_weights_recover_the_prevalence_from_flags_audits_and_curious_readers():
         )
         # Of unflagged films, readers open mostly the ill ones.
         read = rng.random(4000) < np.where(queues == "unflagged", np.where(ill, 0.3, 0.01), 0.7)
-        weights = weigh(Counter(queues.tolist()), Counter(queues[read].tolist())).weights
-        estimates.append(np.average(ill[read], weights=[weights[it] for it in queues[read]]))
+        estimates.append(np.average(ill, weights=weigh(queues, read).weights))
         naive.append(ill[read].mean())
     assert np.mean(estimates) == pytest.approx(0.1, abs=0.012)
     assert np.mean(naive) > 0.25
+
+
+def simulated(rng, films, flagged_read, audit_read):
+    """Return scores, truth and weighting where flagged films are read from the top."""
+    ill = rng.random(films) < 0.05
+    score = rng.normal(1.5 * ill)
+    # A film is also flagged for other findings, so its priority follows this score loosely.
+    order = np.argsort(-(score + rng.normal(0, 0.5, films)))
+    place = np.arange(films) / (0.2 * films)
+    queues = np.where(
+        place < 1, "flagged", np.where(rng.random(films) < 0.05, "audit", "unflagged")
+    )
+    read = (place < flagged_read) | ((queues == "audit") & (rng.random(films) < audit_read))
+    return score[order], ill[order], weigh(queues, read)
+
+
+def test_weights_allow_for_flagged_films_being_read_from_the_top():
+    rng, by_band, by_queue = np.random.default_rng(0), [], []
+    for _ in range(300):
+        _, ill, weighting = simulated(rng, 4000, 0.5, 1)
+        weights = weighting.weights
+        assert weights.sum() == pytest.approx(4000)
+        by_band.append(np.average(ill, weights=weights))
+        by_queue.append(np.average(ill, weights=np.r_[2 * (weights[:800] > 0), weights[800:]]))
+    assert abs(np.mean(by_band) - 0.05) < (np.mean(by_queue) - 0.05) / 2
+
+
+@pytest.mark.parametrize(
+    ("films", "flagged_read", "audit_read", "can_bear"),
+    [
+        (1000, 1, 1, False),
+        (10_000, 1, 0, False),
+        (10_000, 0.3, 1, False),
+        (4000, 1, 1, True),
+        (10_000, 1, 1, True),
+        (20_000, 0.99, 0.7, True),
+    ],
+)
+def test_the_gap_allows_only_thresholds_that_miss_as_few_as_promised(
+    films, flagged_read, audit_read, can_bear
+):
+    rng, misses, allowed = np.random.default_rng(0), [], []
+    for _ in range(200):
+        score, ill, weighting = simulated(rng, films, flagged_read, audit_read)
+        weights = weighting.weights[ill]
+        threshold = np.quantile(score[ill], 0.1, weights=weights, method="inverted_cdf")
+        misses.append(stats.norm.cdf(threshold - 1.5))
+        allowed.append(weights.sum() >= 9 * weighting.gap)
+    assert np.mean(allowed) > 0.5 if can_bear else not any(allowed)
+    if can_bear:
+        assert np.mean(misses, where=allowed) < 0.14
+    elif flagged_read == 1:
+        assert np.mean(misses) > 2 * 0.1
 
 
 def test_site_verdicts_hold_labels_weights_and_what_was_shown(store):
@@ -45,16 +96,16 @@ def test_site_verdicts_hold_labels_weights_and_what_was_shown(store):
 
     assert site.films["case"].tolist() == [flagged, audit]
     assert site.films["weight"].tolist() == [2, 5]
-    assert site.films.loc[0, list(FINDINGS)].dropna().to_dict() == {"Effusion": 1, "Hernia": 0}
+    assert site.films.loc[0, list(NIH_NAMES)].dropna().to_dict() == {"Effusion": 1, "Hernia": 0}
     assert site.films["patient"].tolist() == ["patient-000001", "case-000003"]
-    assert site.probabilities[:, FINDINGS.index("Effusion")].tolist() == [0.6, 0.01]
+    assert site.parts.probability[:, NIH_NAMES.index("Effusion")].tolist() == [0.6, 0.01]
     assert site.members.shape == (3, 2, 14)
-    np.testing.assert_allclose(np.nanmean(site.members, 0), site.probabilities)
+    np.testing.assert_allclose(np.nanmean(site.members, 0), site.parts.probability)
 
 
 def test_an_empty_worklist_has_empty_summaries(store):
     site = site_verdicts(store)
-    assert site.probabilities.shape == (0, 14)
+    assert site.parts.probability.shape == (0, 0)
     assert agreement(site)["agreement"].isna().all()
     assert flag_rates(store).table.empty
     assert changed_reads(store) == (0, 0)

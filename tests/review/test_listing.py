@@ -1,11 +1,19 @@
-from datetime import date
+from datetime import date, time
+from itertools import permutations
 
 import pytest
 
 from tests.review.made_up import add, sign, unflagged_seeds
 from uqcxr.imaging.film import FilmDetails
-from uqcxr.review.identity import patient_key
-from uqcxr.review.listing import Selection, case_ids, count_cases, earlier_films, list_cases
+from uqcxr.review.identity import patient_key, patients
+from uqcxr.review.listing import (
+    CaseFilter,
+    case_ids,
+    count_cases,
+    earlier_films,
+    list_cases,
+    same_study,
+)
 
 
 @pytest.fixture
@@ -21,21 +29,32 @@ def made(store):
 
 def test_order_states_and_pages(store, made):
     queue = [made[name] for name in ("high", "low", "manual", "audit")]
-    assert case_ids(store, Selection()) == queue
-    assert case_ids(store, Selection(by_arrival=True)) == sorted(queue)
-    assert case_ids(store, Selection(state="unflagged")) == [made["unflagged"]]
-    assert [it.id for it in list_cases(store, Selection(), start=1, limit=2).cases] == queue[1:3]
+    assert case_ids(store, CaseFilter()) == queue
+    assert case_ids(store, CaseFilter(state="unflagged")) == [made["unflagged"]]
+    assert [it.id for it in list_cases(store, CaseFilter(), start=1, limit=2).cases] == queue[1:3]
 
     sign(store, made["high"])
     sign(store, made["unflagged"])
 
-    assert case_ids(store, Selection(state="signed")) == [made["unflagged"], made["high"]]
-    assert count_cases(store, Selection()) == {"waiting": 3, "signed": 2, "unflagged": 0, "all": 5}
+    assert case_ids(store, CaseFilter(state="signed")) == [made["unflagged"], made["high"]]
+    assert count_cases(store, CaseFilter()) == {
+        "waiting": 3,
+        "signed": 2,
+        "unflagged": 0,
+        "unsigned": 3,
+        "all": 5,
+    }
+
+
+def test_a_blind_listing_tells_nothing_of_the_model(store, made):
+    blind = CaseFilter(blind=True, finding="Pneumothorax", reason="urgent")
+    assert case_ids(store, blind) == sorted(made.values())
+    assert set(count_cases(store, blind).values()) == {0, len(made)}
 
 
 def test_filters_and_search(store, made):
     def found(**filters):
-        ids = case_ids(store, Selection(**filters))
+        ids = case_ids(store, CaseFilter(**filters))
         return {name for name, case_id in made.items() if case_id in ids}
 
     assert found(finding="Pneumothorax") == found(search="x77") == {"high"}
@@ -60,6 +79,39 @@ def test_earlier_films_are_the_same_patients_newest_first(store):
     film(7, 2016, lateral=True)
 
     assert [it.id for it in earlier_films(store, store.case(current))] == [recent, old]
+
+
+def test_films_of_one_day_go_by_their_time(store):
+    day = {"patient_id": "P1", "study_date": date(2020, 1, 1)}
+    evening, midnight, morning = (add(store, it, study_time=time(it), **day) for it in (21, 0, 6))
+    earlier = {it: earlier_films(store, store.case(it)) for it in (evening, midnight, morning)}
+    found = {case_id: [it.id for it in films] for case_id, films in earlier.items()}
+    assert found == {midnight: [], morning: [midnight], evening: [morning, midnight]}
+    assert store.case(midnight).particulars(hide_identities=False)["Date"] == "2020-01-01 00:00"
+
+
+@pytest.mark.parametrize("other", [{"issuer": "South"}, {"birth_date": date(2004, 1, 1)}])
+def test_patients_who_share_an_id_are_never_linked(sqlite_store, other):
+    shared = {"patient_id": "1001", "patient_name": "Lee, Ann", "study_uid": "1.2"}
+    first = shared | {"issuer": "North", "birth_date": date(1950, 1, 1)}
+    made = [add(sqlite_store, 1, **first), add(sqlite_store, 2, **first | other)]
+    made.append(add(sqlite_store, 3, patient_id="1001"))
+    for case in map(sqlite_store.case, made):
+        assert earlier_films(sqlite_store, case) == same_study(sqlite_store, case) == []
+
+
+def test_who_is_one_patient_does_not_depend_on_the_order_of_arrival():
+    stated = {
+        "ann": FilmDetails(patient_name="Lee, Ann", birth_date=date(1950, 1, 1)),
+        "ann again": FilmDetails(patient_name="LEE, Ann Mary", issuer="North"),
+        "tom": FilmDetails(patient_name="Lee, Tom"),
+        "nameless": FilmDetails(),
+        "nameless again": FilmDetails(),
+    }
+    for order in permutations(stated):
+        found = patients(dict(enumerate(stated[name] for name in order)))
+        assert found[order.index("ann")] == found[order.index("ann again")]
+        assert len(set(found.values())) == 4
 
 
 def test_a_placeholder_id_links_nothing(sqlite_store):

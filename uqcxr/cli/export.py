@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TextIO
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from uqcxr.cli.console import complain, progress_bar, tell
-from uqcxr.errors import ExportError, FilmError
+from uqcxr.errors import ExportError, FilmError, MissingError
 from uqcxr.paths import remove_unfinished
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def csv(file: _File, hide_identities: _Hide = False) -> None:
     """A row a case: the model's results, and the verdicts as labels with their weights."""
     from uqcxr.review.exports.spreadsheets import write_cases
 
-    _table(file, lambda store, out: write_cases(store, out, hide_identities=hide_identities))
+    _table(file, partial(write_cases, hide_identities=hide_identities))
 
 
 @app.command()
@@ -41,7 +42,7 @@ def history(file: _File, hide_identities: _Hide = False) -> None:
     """A CSV with a row for every first read, signature and undo."""
     from uqcxr.review.exports.spreadsheets import write_history
 
-    _table(file, lambda store, out: write_history(store, out, hide_identities=hide_identities))
+    _table(file, partial(write_history, hide_identities=hide_identities))
 
 
 @app.command()
@@ -50,16 +51,16 @@ def dataset(folder: _Folder) -> None:
     from uqcxr.review.exports.files import write_dataset
     from uqcxr.review.store import open_store
 
-    with _stoppable(), progress_bar() as progress:
-        count = sum(
-            1 for _ in progress.track(write_dataset(open_store(), folder), description="Exporting")
-        )
-    tell(f"Wrote {count:,} films and their labels to {folder}. They are not anonymised.")
+    with _stoppable(), _reporting_damage() as on_damage:
+        with progress_bar() as progress:
+            films = write_dataset(open_store(), folder, on_damage=on_damage)
+            count = sum(1 for _ in progress.track(films, description="Exporting"))
+        tell(f"Wrote {count:,} films and their labels to {folder}. They are not anonymised.")
 
 
 @app.command()
 def pdf(folder: _Folder, case: _Cases = None, hide_identities: _Hide = False) -> None:
-    """A page for each case."""
+    """A PDF for each case."""
     from uqcxr.review.exports.files import pdf_file
 
     _each_case(folder, case, lambda store, it: pdf_file(store, it, hide_identities=hide_identities))
@@ -70,7 +71,7 @@ def dicom(folder: _Folder, case: _Cases = None) -> None:
     """A Structured Report and heatmap captures for each analysed DICOM film."""
     from uqcxr.review.exports.files import dicom_files
 
-    _each_case(folder, case, dicom_files, lambda it: it.has_dicom_export)
+    _each_case(folder, case, dicom_files, lambda it: it.has_dicom_export or it.is_damaged)
 
 
 @contextmanager
@@ -82,16 +83,32 @@ def _stoppable() -> Iterator[None]:
         raise typer.Exit(130) from None
 
 
+@contextmanager
+def _reporting_damage() -> Iterator[Callable[[int], None]]:
+    """Yield what to tell of a damaged case. The export goes on, and then exits with status 1."""
+    from uqcxr.review.rows import DAMAGED
+
+    damaged: list[int] = []
+    try:
+        yield damaged.append
+    finally:
+        for case_id in damaged:
+            complain(f"case {case_id}: {DAMAGED}")
+    if damaged:
+        raise typer.Exit(1)
+
+
 @_stoppable()
-def _table(file: Path, write: Callable[["Store", TextIO], int]) -> None:
+def _table(file: Path, write: Callable[..., int]) -> None:
     from uqcxr.review.exports.files import saving
     from uqcxr.review.exports.spreadsheets import ENCODING
     from uqcxr.review.store import open_store
 
     remove_unfinished(file.parent)
-    with saving(file) as temporary, temporary.open("w", encoding=ENCODING, newline="") as out:
-        count = write(open_store(), out)
-    tell(f"Wrote {count:,} rows to {file}.")
+    with _reporting_damage() as on_damage:
+        with saving(file) as temporary, temporary.open("w", encoding=ENCODING, newline="") as out:
+            count = write(open_store(), out, on_damage=on_damage)
+        tell(f"Wrote {count:,} rows to {file}.")
 
 
 @_stoppable()
@@ -102,18 +119,23 @@ def _each_case(
     suits: Callable[["Case"], bool] = lambda _: True,
 ) -> None:
     from uqcxr.review.exports.files import save
-    from uqcxr.review.listing import Selection, case_ids
+    from uqcxr.review.listing import CaseFilter, case_ids
     from uqcxr.review.store import open_store
 
     remove_unfinished(folder)
     store, written, failed = open_store(), 0, False
-    ids = chosen or case_ids(store, Selection(state="all", by_arrival=True))
+    ids = chosen or case_ids(store, CaseFilter(state="all", blind=True))
     with progress_bar() as progress:
-        for case in map(store.case, progress.track(ids, description="Exporting")):
+        for case_id in progress.track(ids, description="Exporting"):
             try:
+                case = store.case(case_id)
                 files = export(store, case) if chosen or suits(case) else {}
+            except MissingError:
+                if chosen:
+                    raise
+                continue
             except (ExportError, FilmError) as error:
-                complain(f"case {case.id}: {error}")
+                complain(f"case {case_id}: {error}")
                 files, failed = {}, True
             for name, data in files.items():
                 save(folder / name, data)

@@ -52,12 +52,18 @@ def ingest(
 
 def _follow(watcher: "Watcher") -> NoReturn:
     tell("Watching. Ctrl-C stops.")
+    warned: dict[Path, str] = {}
     while True:
-        started = time.monotonic()
-        due = watcher.ready()
-        # A very large folder is looked through less often, so that it does not hold a core.
-        pause = max(0.5, 4 * (time.monotonic() - started))
         try:
+            started = time.monotonic()
+            due = watcher.ready()
+            # A very large folder is looked through less often, so that it does not hold a core.
+            pause = 0 if due else max(0.5, 4 * (time.monotonic() - started))
+            for folder in watcher.warnings.keys() - warned:
+                complain(watcher.warnings[folder])
+            for folder in warned.keys() - watcher.warnings:
+                tell(f"The watched folder {folder} is back.")
+            warned = watcher.warnings.copy()
             if due:
                 inputs = watcher.inputs(due)
                 _report(watcher.take(due, inputs), len(inputs))

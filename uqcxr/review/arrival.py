@@ -15,13 +15,16 @@ from uqcxr.review.cases import Queue
 
 AUDIT_RATE = 0.05
 THUMBNAIL_SIDE = 96
-SHOWN_DETAILS = (
+KEPT_DETAILS = (
     "patient_name",
     "patient_id",
+    "issuer",
+    "birth_date",
     "accession",
     "age_years",
     "sex",
     "study_date",
+    "study_time",
     "view",
 )
 
@@ -52,7 +55,7 @@ def case_row(
         "queue": queue,
         "urgency": URGENCY.get(queue, analysis.priority),
         "is_signed": False,
-        **{name: getattr(details, name) for name in SHOWN_DETAILS},
+        **{name: getattr(details, name) for name in KEPT_DETAILS},
         "patient_key": identity.patient_key(details),
         "study_key": identity.study_key(details),
         "tags": "".join(map(tag, sorted(_tags(analysis, queue)))),
@@ -65,7 +68,7 @@ def queue_of(analysis: Analysis, fingerprint: str) -> Queue:
         return "manual"
     if analysis.reasons:
         return "flagged"
-    # The hash is the lot: it is independent of what the film shows, and cannot be drawn twice.
+    # A hash is as good as a random draw, and gives the same result if the film arrives again.
     return "audit" if int(fingerprint[:8], 16) < AUDIT_RATE * 16**8 else "unflagged"
 
 

@@ -1,21 +1,23 @@
 """A case and its verdicts, as the rest of the product sees them."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import PurePath
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
-from uqcxr.findings import FINDINGS, display_name
+from uqcxr.findings import display_name
 from uqcxr.imaging.film import FilmDetails
-from uqcxr.results import Analysis, FindingResult
+from uqcxr.presentation.wording import sentence_case, stated_age
+from uqcxr.results import Analysis
 
 NOT_ANALYSED = "Not analysed: read manually"
 LONGEST_NOTE = 2000
 LONGEST_READER = 100
+_MOST_FINDINGS = 1000
 
 Queue = Literal["flagged", "manual", "audit", "unflagged", "joined"]
 """Why a case is where it is. A lateral that has joined its study is no case to read by itself."""
@@ -23,6 +25,7 @@ QUEUED: tuple[Queue, ...] = ("flagged", "manual", "audit")
 
 Mark = Literal["present", "absent", "unsure"]
 MARKS: tuple[Mark, ...] = ("present", "unsure", "absent")
+_FindingName = Annotated[str, StringConstraints(min_length=1, max_length=200)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +46,8 @@ class Case:
     """As it was when the film arrived, without the film and heatmaps."""
     thumbnail: bytes | None = field(repr=False)
     """A JPEG, or None if the file could not be read."""
+    is_damaged: bool = False
+    """Whether its row cannot be read. Its analysis is then an error that says so."""
 
     @property
     def export_name(self) -> str:
@@ -59,7 +64,7 @@ class Case:
             return [NOT_ANALYSED, self.analysis.reason or ""]
         if self.queue == "audit":
             return ["Not flagged: drawn at random as an audit"]
-        return [text[:1].upper() + text[1:] for text in self.analysis.flags] or ["Not flagged"]
+        return list(map(sentence_case, self.analysis.flags)) or ["Not flagged"]
 
     def heading(self, *, hide_identities: bool) -> str:
         """Return the patient's name, or else what best tells this case from the others."""
@@ -70,54 +75,45 @@ class Case:
     def particulars(self, *, hide_identities: bool) -> dict[str, str]:
         """Return those of the ID, age, sex, accession, date and view that the file has."""
         details = self.details
+        taken = str(details.study_date or "")
+        if taken and details.study_time is not None:
+            taken += f" {details.study_time:%H:%M}"
         stated = {
             "ID": None if hide_identities else details.patient_id,
-            "Age": None if details.age_years is None else _age_in_words(details.age_years),
+            "Age": None if details.age_years is None else stated_age(details.age_years),
             "Sex": details.sex,
             "Accession": None if hide_identities else details.accession,
-            "Date": None if hide_identities else details.study_date,
+            "Date": None if hide_identities else taken,
             "View": details.view,
         }
         return {name: str(value) for name, value in stated.items() if value}
 
-    def ranked_findings(self) -> list[tuple[str, FindingResult]]:
-        """Return what the model scored: the flag's findings first, then by call and probability."""
-        named = [flag.finding for flag in self.analysis.reasons if flag.finding]
-        scored = [(name, result) for name, result in self.analysis.findings.items() if result]
-        calls = ("positive", "uncertain", "negative")
-        return sorted(
-            scored,
-            key=lambda it: (
-                [*named, it[0]].index(it[0]),
-                calls.index(it[1].call),
-                -it[1].probability,
-            ),
-        )
 
-
-class Entry(BaseModel):
+class Action(BaseModel):
     """What a reader did with a case: a read before seeing the model, a signature, or an undo."""
 
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
 
     token: Annotated[str, StringConstraints(pattern=r"^[\w-]{1,64}$")]
-    """Chosen by the sender, so that an entry which is sent twice is recorded once."""
+    """Chosen by the sender, so that an action which is sent twice is recorded once."""
     case_id: int = Field(ge=1, lt=2**31)
     kind: Literal["first", "unblinded", "signed", "undone"]
     """A read committed in "read first" is "unblinded" if the reader had already seen the model."""
     reader: Annotated[
         str, StringConstraints(strip_whitespace=True, min_length=1, max_length=LONGEST_READER)
     ]
-    marks: dict[str, Mark] = {}
+    acted_at: AwareDatetime | None = None
+    """When the reader did it, which may be long before it arrives. None means now."""
+    findings: tuple[_FindingName, ...] = Field(default=(), max_length=_MOST_FINDINGS)
+    """Those that the reader could mark; by default, those that the case was scored on."""
+    marks: dict[_FindingName, Mark] = Field(default={}, max_length=_MOST_FINDINGS)
     """A finding that the reader left unmarked is not here."""
     note: str = Field(default="", max_length=LONGEST_NOTE, repr=False)
     undoes: str | None = None
-    """The token of the signature that this entry takes back."""
+    """The token of the signature that this action takes back."""
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
-        if self.marks.keys() - set(FINDINGS):
-            raise ValueError("only the 14 findings can be marked")
         if (self.kind == "undone") != (self.undoes is not None):
             raise ValueError("an undo, and nothing else, names a signature")
         if self.kind != "undone" and not (self.marks or self.note.strip()):
@@ -125,34 +121,53 @@ class Entry(BaseModel):
         return self
 
 
-class Verdict(Entry):
-    """An entry as it was recorded."""
+class RecordedAction(Action):
+    """An action in a case's history. One of the kind "signed" is a verdict."""
 
-    recorded_at: datetime
+    acted_at: AwareDatetime
+    """By the server's clock."""
+    recorded_at: AwareDatetime
     bundle: str
     """The bundle whose answer the case shows."""
+    is_damaged: bool = False
+    """Whether its row cannot be read. It then has no marks."""
 
     def in_words(self) -> str:
         """Return the marks as a sentence or three, with what is absent last and in brief."""
+        if self.is_damaged:
+            return "This read is damaged in the database."
         parts: list[str] = []
+        marked = [
+            name for name in dict.fromkeys((*self.findings, *self.marks)) if name in self.marks
+        ]
+        is_complete = self.findings and set(self.findings) <= self.marks.keys()
         for mark in MARKS:
-            names = [display_name(each) for each in FINDINGS if self.marks.get(each) == mark]
-            if mark == "absent" and len(names) > 3 and len(self.marks) == len(FINDINGS):
-                parts.append("The rest absent." if parts else "All 14 findings absent.")
+            names = [_in_sentence(name) for name in marked if self.marks[name] == mark]
+            if mark == "absent" and len(names) > 3 and is_complete:
+                parts.append("The rest absent." if parts else f"All {len(names)} findings absent.")
             elif names:
-                parts.append(f"{mark.capitalize()}: {', '.join(names).lower()}.")
+                parts.append(f"{mark.capitalize()}: {', '.join(names)}.")
         return " ".join(parts) or "No finding marked."
 
 
-def standing(history: Iterable[Verdict]) -> list[Verdict]:
-    """From one case's history, oldest first, return each reader's last signature not undone."""
-    history = list(history)
-    undone = {verdict.undoes for verdict in history}
+Entry = Action
+Verdict = RecordedAction
+
+
+def standing(history: Sequence[RecordedAction]) -> list[RecordedAction]:
+    """From one case's history, oldest first, return each reader's last verdict not undone."""
+    undone = {action.undoes for action in history}
     signed = (each for each in history if each.kind == "signed" and each.token not in undone)
     return list({verdict.reader: verdict for verdict in signed}.values())
 
 
-def first_read(history: Iterable[Verdict], reader: str) -> Verdict | None:
+def disputed(verdicts: Sequence[RecordedAction]) -> list[str]:
+    """Return the findings that these verdicts mark differently. An unmarked one says nothing."""
+    marked = dict.fromkeys(name for verdict in verdicts for name in verdict.marks)
+    return [name for name in marked if len({it.marks.get(name) for it in verdicts} - {None}) > 1]
+
+
+def first_read(history: Iterable[RecordedAction], reader: str) -> RecordedAction | None:
     """Return what the reader committed before seeing the model, if they read first."""
     return next((each for each in history if (each.kind, each.reader) == ("first", reader)), None)
 
@@ -162,11 +177,6 @@ def to_stored(analysis: Analysis) -> str:
     return json.dumps(analysis.model_dump(), separators=(",", ":"))
 
 
-def from_stored(text: str) -> Analysis:
-    return Analysis.model_validate_json(text)
-
-
-def _age_in_words(years: float) -> str:
-    if years >= 2:
-        return f"{int(years)} y"
-    return f"{int(years * 12 + 1e-6)} mo" if years >= 1 / 6 else f"{round(years * 365.25)} d"
+def _in_sentence(finding: str) -> str:
+    name = display_name(finding)
+    return name if name[:2].isupper() else name[:1].lower() + name[1:]

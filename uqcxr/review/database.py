@@ -1,10 +1,12 @@
 """Connections to SQLite or PostgreSQL: private, durable, migrated, and with plain errors."""
 
 import os
+import shutil
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,10 @@ from uqcxr.paths import data_folder
 
 LOCK_WAIT_SECONDS = 10.0
 _WRITERS_LOCK = 0x7571637872
+_CREATION_SECONDS = 1.0
+_ERASE_RETRY_SECONDS = 1.0
+# Rewriting a larger file would hold up the first start for minutes.
+_LARGEST_REWRITE = 4 * 2**30
 
 _LOCKED = "is locked by another program. Close that program and try again"
 _FULL = "cannot grow, because the disk is full. Free some space and try again"
@@ -73,7 +79,13 @@ class Database:
         self._is_sqlite = url.drivername == "sqlite"
         self.place = str(url.database if self._is_sqlite else url.set(query={}))
         self.engine = _sqlite_engine(url) if self._is_sqlite else _postgresql_engine(url)
+        self._erasing = threading.Lock()
         self._migrate()
+        if self._is_sqlite:
+            # Neither is needed to use the worklist, which may be locked or read-only.
+            with suppress(StoreError):
+                self._make_shrinkable()
+                self._empty_log()
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
@@ -97,10 +109,34 @@ class Database:
             yield connection
 
     def erase_deleted(self) -> None:
-        """Empty SQLite's log, which still holds the pages that a deletion overwrote."""
-        if self._is_sqlite:
-            with self._explained(), self.engine.connect() as connection:
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+        """Clear deleted rows from SQLite's file and log, as soon as nothing reads them."""
+        if self._is_sqlite and not self._empty_log():
+            threading.Thread(target=self._empty_log_later, daemon=True).start()
+
+    def _empty_log_later(self) -> None:
+        with self._erasing, suppress(StoreError):
+            while not self._empty_log():
+                time.sleep(_ERASE_RETRY_SECONDS)
+
+    def _empty_log(self) -> bool:
+        with self._explained(), self.engine.connect() as connection:
+            # Writers wait while this does, so it must not wait long.
+            connection.exec_driver_sql("PRAGMA busy_timeout=200")
+            try:
+                return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout={LOCK_WAIT_SECONDS * 1000:.0f}")
+
+    def _make_shrinkable(self) -> None:
+        """Rewrite a file of the first release, which kept the space of deleted rows, once."""
+        path = Path(self.place)
+        size = path.stat().st_size
+        with self._explained(), self.engine.connect() as connection:
+            if connection.exec_driver_sql("PRAGMA auto_vacuum").scalar():
+                return
+            if size <= min(_LARGEST_REWRITE, shutil.disk_usage(path.parent).free / 3):
+                connection.exec_driver_sql("PRAGMA auto_vacuum=FULL")
+                connection.exec_driver_sql("VACUUM")
 
     def _migrate(self) -> None:
         config = migrations()
@@ -133,15 +169,14 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
     path = Path(str(url.database))
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # SQLite gives its log the mode of this file. Closing a descriptor of a database that is
-        # in use would drop this process's locks on it, so an existing one is left alone.
         if not path.exists():
-            path.touch(mode=0o600)
+            _create(path)
     except OSError as error:
         raise StoreError(
             f"The worklist cannot be kept in {path.parent}: {error.strerror}. "
             "Set UQCXR_HOME to a folder that you can write to."
         ) from error
+    _refuse_if_emptied(path)
     # Without an isolation level the driver begins no transaction, and `Database` does.
     options = {"timeout": LOCK_WAIT_SECONDS, "isolation_level": None}
     engine = sa.create_engine(url, connect_args=options, hide_parameters=True)
@@ -149,10 +184,39 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
     @sa.event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: Any) -> None:
         _switch_to_wal(connection)
+        connection.text_factory = lambda text: text.decode(errors="replace")
         for pragma in ("synchronous=FULL", "foreign_keys=1", "secure_delete=1"):
             connection.execute(f"PRAGMA {pragma}")
 
     return engine
+
+
+def _create(path: Path) -> None:
+    """Write an empty database, so that a file of 0 bytes can only be one that lost its content."""
+    with closing(sqlite3.connect(":memory:")) as empty:
+        empty.execute("PRAGMA auto_vacuum=FULL")
+        content = empty.serialize()
+    try:
+        # SQLite gives its log the mode of this file.
+        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(content)
+    except FileExistsError:
+        return
+    except OSError:
+        path.unlink(missing_ok=True)
+        raise
+
+
+def _refuse_if_emptied(path: Path) -> None:
+    """SQLite would take such a file for a new database, and delete its log."""
+    deadline = time.monotonic() + _CREATION_SECONDS
+    while path.stat().st_size == 0:
+        if time.monotonic() > deadline:
+            raise StoreError(
+                f"The worklist at {path} is an empty file, so its cases are lost. Restore it from "
+                "a backup, or delete the file to begin a new worklist."
+            )
+        time.sleep(0.02)
 
 
 def _switch_to_wal(connection: sqlite3.Connection) -> None:

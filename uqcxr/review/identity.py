@@ -3,6 +3,10 @@
 import hashlib
 import re
 import unicodedata
+from collections.abc import Mapping
+from datetime import date
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,40 +30,77 @@ def fingerprint(analysis: Analysis) -> str:
     pixels filed under another patient or day stay apart, since one of the two is a filing error.
     """
     if analysis.film is None:
-        return analysis.sha256 or _digest(analysis.file, analysis.reason)
+        return analysis.sha256 or digest(analysis.file, analysis.reason)
     pixels, details = analysis.film.pixels, analysis.film.details
     content = hashlib.sha256(np.ascontiguousarray(pixels).data).hexdigest()
-    return _digest(content, pixels.shape, patient_key(details), details.study_date)
+    return digest(content, pixels.shape, patient_key(details), details.study_date)
 
 
 def patient_key(details: FilmDetails) -> str | None:
-    """Return what a patient's films share, or None for a blank or placeholder ID."""
+    """Return what films with one ID share, or None for a blank or placeholder ID.
+
+    Patients of different hospitals may share an ID: `patients` tells them apart.
+    """
     stated = details.patient_id or ""
-    return None if _PLACEHOLDER.fullmatch(spelling_key(stated)) else _digest(stated)
+    return None if _PLACEHOLDER.fullmatch(spelling_key(stated)) else digest(stated)
 
 
 def study_key(details: FilmDetails) -> str | None:
     """Return what a study's films share. Its UID is not enough, since patients may share one."""
     if not (details.study_uid and patient_key(details)):
         return None
-    return _digest(
+    return digest(
         details.study_uid,
         details.patient_id,
         details.patient_name,
+        details.issuer,
+        details.birth_date,
         details.accession,
         details.study_date,
     )
 
 
-def may_be_one_patient(first: FilmDetails, second: FilmDetails) -> bool:
-    """Check two films with one ID, since each hospital numbers its patients from the start."""
-    if {first.sex, second.sex} == {"F", "M"}:
-        return False
-    shorter, longer = sorted(
-        (set(re.findall(r"\w+", folded(each.patient_name or ""))) for each in (first, second)),
-        key=len,
-    )
-    return shorter <= longer
+class Person(NamedTuple):
+    """What a film says of its patient besides the ID. What it leaves unsaid is empty or None."""
+
+    name: frozenset[str]
+    issuer: str | None
+    birth_date: date | None
+    sex: str | None
+
+    @classmethod
+    def of(cls, details: FilmDetails) -> "Person":
+        words = frozenset(re.findall(r"\w+", folded(details.patient_name or "")))
+        issuer = folded(details.issuer or "").strip() or None
+        return cls(words, issuer, details.birth_date, details.sex if details.sex != "O" else None)
+
+    def may_be(self, other: "Person") -> bool:
+        """Whether nothing that both state differs. One name may leave out words of the other."""
+        agree = all(
+            a is None or b is None or a == b for a, b in zip(self[1:], other[1:], strict=True)
+        )
+        return agree and (self.name <= other.name or other.name <= self.name)
+
+    def key(self) -> str:
+        return digest(sorted(self.name), *self[1:])
+
+
+def patients(films: Mapping[int, FilmDetails]) -> dict[int, int]:
+    """Given cases with one ID, return for each the first case of its patient.
+
+    A film that could belong to either of two patients, as a nameless one can, joins neither.
+    """
+    people = {case_id: Person.of(details) for case_id, details in sorted(films.items())}
+    certain = dict.fromkeys(people.values())
+    # The vaguest go first, so that they cast no doubt on films that say more.
+    for person in sorted(certain, key=lambda it: (bool(it.name), sum(map(bool, it)), len(it.name))):
+        if not all(a.may_be(b) for a, b in combinations(filter(person.may_be, certain), 2)):
+            del certain[person]
+    firsts: dict[Person, int] = {}
+    for case_id, person in people.items():
+        if person in certain and person not in firsts:
+            firsts |= dict.fromkeys(filter(person.may_be, certain), case_id)
+    return {case_id: firsts.get(person, case_id) for case_id, person in people.items()}
 
 
 def folded(text: str) -> str:
@@ -68,5 +109,5 @@ def folded(text: str) -> str:
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
-def _digest(*parts: object) -> str:
+def digest(*parts: object) -> str:
     return hashlib.sha256(ascii([str(part) for part in parts]).encode()).hexdigest()[:32]

@@ -14,8 +14,9 @@ from uqcxr.imaging.sources import Input
 from uqcxr.inference.analyzer import Analyzer
 from uqcxr.inference.ensemble import overlapped
 from uqcxr.results import Analysis
+from uqcxr.review import incomplete
 from uqcxr.review.cases import Queue
-from uqcxr.review.store import Admission, Store
+from uqcxr.review.store import Admission, DeletedError, Store
 
 QUEUE_WORDS: dict[Queue, str] = {
     "flagged": "flagged",
@@ -33,24 +34,45 @@ class Outcome:
 
     input: Input
     admission: Admission | None = None
-    """None if it made no case: it is no file, or it was held back."""
+    """None if it made no case: it is no file, or was held back or deleted before."""
     problem: str | None = None
     """Why it was not analysed."""
+    has_failed: bool = False
+    """Whether another try might go better."""
+    is_held_back: bool = False
 
     @property
     def word(self) -> str:
-        if self.admission is None:
-            return "left out" if self.problem else "not yet whole"
-        return QUEUE_WORDS[self.admission.queue] if self.admission.is_new else "already there"
+        if self.admission:
+            return QUEUE_WORDS[self.admission.queue] if self.admission.is_new else "already there"
+        if self.is_held_back:
+            return "not yet whole"
+        return "left out" if self.problem else "deleted before"
+
+    @property
+    def blind_word(self) -> str:
+        """The same for a reader who must not learn what the model made of the film."""
+        is_scored = self.word in (QUEUE_WORDS[it] for it in ("flagged", "audit", "unflagged"))
+        return "added" if is_scored else self.word
 
 
 def send_to_worklist(
-    store: Store, analysis: Analysis, data: bytes | None, bundle: Bundle
+    store: Store,
+    analysis: Analysis,
+    data: bytes | None,
+    bundle: Bundle,
+    *,
+    refuse_deleted: bool = False,
 ) -> Admission:
     """Keep a film that `bundle` has analysed, whatever its status. `data` is the file itself."""
-    details = _header_details(data) if data and analysis.film is None else None
-    expected = bundle.fitted.triage.expected_rate
-    return store.add(analysis, data, details=details, expected_flag_rate=expected)
+    return store.add(
+        analysis,
+        data,
+        details=_header_details(data) if data and analysis.film is None else None,
+        findings=bundle.findings,
+        expected_flag_rate=bundle.fitted.triage.expected_rate,
+        refuse_deleted=refuse_deleted,
+    )
 
 
 def ingest(
@@ -59,6 +81,7 @@ def ingest(
     inputs: Iterable[Input],
     *,
     may_be_unfinished: Callable[[Input], bool] = lambda _: False,
+    refuse_deleted: bool = False,
 ) -> Iterator[Outcome]:
     """Analyse and keep each input, in order.
 
@@ -70,31 +93,41 @@ def ingest(
             data = each.read()
         except FilmError as error:
             if each.path and (os.path.isdir(each.path) or not os.path.lexists(each.path)):  # noqa: PTH112
-                return Outcome(each, problem=str(error))
+                return Outcome(each, problem=str(error), has_failed=True)
             return each, _failed(analyzer, each, f"{error}{_dated(each)}", None), None
         digest = hashlib.sha256(data).hexdigest()
         # All empty files are alike, yet each stands for another film that did not arrive.
         if not data:
             return each, _failed(analyzer, each, f"The file is empty.{_dated(each)}", None), None
-        if known := store.find(digest):
-            return Outcome(each, known)
+        try:
+            if known := store.find(digest, refuse_deleted=refuse_deleted):
+                incomplete.drop_awaiting(store.database, known.case_id, each, has_bytes=True)
+                return Outcome(each, known)
+        except DeletedError:
+            return Outcome(each)
         try:
             return each, analyzer.analyze(data, name=each.name), data
         except Exception as error:
             reason = f"The analysis failed ({type(error).__name__})."
             return each, _failed(analyzer, each, reason, digest), data
 
+    def keep(each: Input, analysis: Analysis, data: bytes | None) -> Outcome:
+        has_failed = analysis.status == "error"
+        if (has_failed or (data or b"").endswith(_UNFILLED)) and may_be_unfinished(each):
+            return Outcome(each, is_held_back=True)
+        try:
+            admission = send_to_worklist(
+                store, analysis, data, analyzer.bundle, refuse_deleted=refuse_deleted
+            )
+        except DeletedError:
+            return Outcome(each)
+        if data is None:
+            incomplete.await_file(store.database, admission.case_id, each)
+        incomplete.drop_awaiting(store.database, admission.case_id, each, has_bytes=bool(data))
+        return Outcome(each, admission, analysis.reason, has_failed)
+
     for examined in overlapped(examine, inputs):
-        if isinstance(examined, Outcome):
-            yield examined
-            continue
-        each, analysis, data = examined
-        looks_unfinished = analysis.status == "error" or (data or b"").endswith(_UNFILLED)
-        if looks_unfinished and may_be_unfinished(each):
-            yield Outcome(each)
-        else:
-            admission = send_to_worklist(store, analysis, data, analyzer.bundle)
-            yield Outcome(each, admission, analysis.reason)
+        yield examined if isinstance(examined, Outcome) else keep(*examined)
 
 
 def _failed(analyzer: Analyzer, each: Input, reason: str, sha256: str | None) -> Analysis:

@@ -1,29 +1,70 @@
-"""Verdicts as labels, with weights that undo the selection by flag."""
+"""Verdicts as labels, with weights that undo the choice of which films were read."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
 
 import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from uqcxr.findings import FINDINGS
-from uqcxr.review.cases import Case, Queue, Verdict, standing
+from uqcxr.imaging.film import FilmDetails
+from uqcxr.review import identity
+from uqcxr.review.cases import Case, RecordedAction, standing
+from uqcxr.review.listing import LISTED
+from uqcxr.review.rows import details_by_case, findings_by_bundle, histories, read_cases
 from uqcxr.review.schema import cases
-from uqcxr.review.store import Store, histories, read_cases
+from uqcxr.review.store import Store
+from uqcxr.uncertainty.decomposition import Decomposition
 
-LABEL_COLUMNS = ("film", "patient", "weight", "age", "sex", "view", *FINDINGS)
+FILM_COLUMNS = ("film", "patient", "weight", "age", "sex", "view")
 _BATCH = 500
+# Flagged films are weighted in bands of like priority, each with this many that are signed.
+_SIGNED_IN_A_BAND = 10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Weighting:
-    """How many analysed films each labelled one stands for, by the queue that it came from."""
+    """How the signed films stand for all that were analysed."""
 
-    weights: dict[Queue, float]
+    weights: NDArray[np.float64]
+    """(film,): how many films each stands for; 0 for one that is not signed."""
+    gap: float
+    """The most films that one gap in the reading can hide.
+
+    A threshold that may miss one positive film in n needs positives that weigh n - 1 such gaps.
+    """
     caveat: str | None
+
+
+def weigh(queues: NDArray[np.str_], is_signed: NDArray[np.bool_]) -> Weighting:
+    """Weigh films that are given in order of priority, the highest first.
+
+    Readers take flagged films from the top, so an unread one is like those near it in priority.
+    An unflagged film that a reader chose to open is no random draw, and stands for itself alone.
+    """
+    weights, caveats = np.zeros(len(queues)), []
+    flagged, audit = queues == "flagged", is_signed & (queues == "audit")
+    chosen = is_signed & (queues == "unflagged")
+    rest = int(np.sum(np.isin(queues, ("audit", "unflagged")) & ~chosen))
+    audit_weight = rest / max(int(audit.sum()), 1)
+    weights[chosen], weights[audit] = 1, audit_weight
+    if rest and not audit.any():
+        caveats.append("No audit film is signed yet, so the unflagged films are under-represented.")
+
+    read = is_signed[flagged]
+    last_band = max(int(read.sum()) // _SIGNED_IN_A_BAND - 1, 0)
+    band = np.minimum((np.cumsum(read) - read) // _SIGNED_IN_A_BAND, last_band)
+    weights[flagged] = read * (np.bincount(band) / np.bincount(band, read).clip(min=1))[band]
+    if not read.all():
+        caveats.append(
+            f"{int(read.sum()):,} of {len(read):,} flagged films are signed. The others are "
+            "taken to be like the signed films nearest in priority."
+        )
+    longest_unread = np.diff(np.flatnonzero([True, *read, True])).max() - 1
+    gap = max(audit_weight, longest_unread, weights.max(initial=1))
+    return Weighting(weights, float(gap), " ".join(caveats) or None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,29 +72,99 @@ class Labelled:
     """A case with what its readers made of it."""
 
     case: Case
-    history: list[Verdict]
+    history: list[RecordedAction]
     patient: str
     """A pseudonym, or "" where the file names no patient."""
     weight: float | None
-    """None for a case that gives no labels, since it is unsigned or was not analysed."""
+    """None for a case that gives no labels, since it is unsigned, damaged or was not analysed."""
+
+    @property
+    def is_damaged(self) -> bool:
+        return self.case.is_damaged or any(action.is_damaged for action in self.history)
 
     def row(self) -> dict[str, object]:
-        """Return the columns that `read_labels` knows. What is missing is None."""
+        """Return the columns that `read_labels` knows. What is missing is None, or left out."""
         details = self.case.details
-        labels = labels_of(standing(self.history) if self.weight else [])
         age = None if details.age_years is None else round(details.age_years, 1)
         known = (self.case.export_name, self.patient, self.weight, age, details.sex, details.view)
-        return dict(zip(LABEL_COLUMNS, (*known, *labels), strict=True))
+        labels = labels_of(standing(self.history) if self.weight else [])
+        return {**labels, **dict(zip(FILM_COLUMNS, known, strict=True))}
+
+
+class Labelling:
+    """The worklist's verdicts and weights at one moment."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        by_priority = sa.select(cases.c.id, cases.c.queue, cases.c.is_signed).where(LISTED)
+        with store.database.reading() as connection:
+            rows = connection.execute(
+                by_priority.order_by(cases.c.urgency.desc(), cases.c.id)
+            ).all()
+            self._histories = histories(connection)
+            self.findings = findings_in_use(connection, self._histories.values())
+        queues = np.array([row.queue for row in rows], np.str_)
+        self.weighting = weigh(queues, np.array([row.is_signed for row in rows], np.bool_))
+        weights = self.weighting.weights.tolist()
+        self._weights = {row.id: weight for row, weight in zip(rows, weights, strict=True)}
+
+    def cases(self, *, usable_only: bool) -> Iterator[Labelled]:
+        """Yield cases in order of arrival.
+
+        No transaction stays open meanwhile, since that would keep a deleted case in the file.
+        """
+        ids = sorted(it for it, weight in self._weights.items() if weight or not usable_only)
+        for start in range(0, len(ids), _BATCH):
+            with self._store.database.reading() as connection:
+                batch = read_cases(connection, ids[start : start + _BATCH])
+                patients = _patients(connection, batch)
+            for case in batch:
+                yield Labelled(
+                    case=case,
+                    history=self._histories[case.id],
+                    patient=f"patient-{patients[case.id]:06d}" if case.patient_key else "",
+                    weight=None if case.is_damaged else self._weights[case.id] or None,
+                )
+
+
+def findings_in_use(
+    connection: sa.Connection, by_case: Iterable[Sequence[RecordedAction]]
+) -> tuple[str, ...]:
+    """Return the findings of every bundle that scored a case, then others that readers marked."""
+    scored = (
+        each.name for findings in findings_by_bundle(connection).values() for each in findings
+    )
+    marked = (name for history in by_case for action in history for name in action.marks)
+    return tuple(name for name in dict.fromkeys((*scored, *marked)) if name not in FILM_COLUMNS)
+
+
+def _patients(connection: sa.Connection, batch: Sequence[Case]) -> dict[int, int]:
+    same_ids = cases.c.patient_key.in_({case.patient_key for case in batch} - {None})
+    details = details_by_case(connection, same_ids)
+    by_id: defaultdict[str, dict[int, FilmDetails]] = defaultdict(dict)
+    for row in connection.execute(sa.select(cases.c.id, cases.c.patient_key).where(same_ids)):
+        by_id[row.patient_key][row.id] = details[row.id]
+    return {it: first for films in by_id.values() for it, first in identity.patients(films).items()}
+
+
+def labels_of(verdicts: Sequence[RecordedAction]) -> dict[str, int]:
+    """Return 1 or 0 by majority, leaving out a finding that is unmarked, unsure or tied."""
+    leads: defaultdict[str, int] = defaultdict(int)
+    for verdict in verdicts:
+        for finding, mark in verdict.marks.items():
+            leads[finding] += (mark == "present") - (mark == "absent")
+    return {finding: int(lead > 0) for finding, lead in leads.items() if lead}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SiteVerdicts:
     """The analysed cases that are signed, beside the predictions that they showed."""
 
+    findings: tuple[str, ...]
     films: pd.DataFrame
     """As `read_labels` gives it, with `case`, `bundle` and `flagged`. It holds no identities."""
-    probabilities: NDArray[np.float64]
-    """(film, finding), NaN for a finding that the bundle lacked."""
+    parts: Decomposition
+    """As the cases showed them, NaN for a finding that the bundle lacked."""
     members: NDArray[np.float64]
     """(member, film, finding), padded with NaN where bundles differ in size."""
     calls: NDArray[np.str_]
@@ -61,91 +172,31 @@ class SiteVerdicts:
     caveat: str | None
 
 
-def labels_of(signed: Sequence[Verdict]) -> list[int | None]:
-    """Return 1, 0, or None for a finding that is unmarked, unsure, or evenly disputed."""
-    labels: list[int | None] = []
-    for finding in FINDINGS:
-        marks = [verdict.marks.get(finding) for verdict in signed]
-        lead = marks.count("present") - marks.count("absent")
-        labels.append(int(lead > 0) if lead else None)
-    return labels
-
-
-def weigh(total: Counter[Queue], signed: Counter[Queue]) -> Weighting:
-    """Scale each queue's signed films up to the films that they were drawn from.
-
-    An unflagged film that a reader chose to open is no random draw, and stands for itself alone.
-    """
-    unseen = total["audit"] + total["unflagged"] - signed["unflagged"]
-    weights: dict[Queue, float] = {
-        "flagged": total["flagged"] / max(signed["flagged"], 1),
-        "audit": unseen / max(signed["audit"], 1),
-        "unflagged": 1.0,
-    }
-    caveats = []
-    if unseen and not signed["audit"]:
-        caveats.append("No audit film is signed yet, so the unflagged films are under-represented.")
-    if signed["flagged"] < total["flagged"]:
-        caveats.append(
-            f"{signed['flagged']:,} of {total['flagged']:,} flagged films are signed; those read "
-            "first tend to be the most ill."
-        )
-    return Weighting(weights, " ".join(caveats) or None)
-
-
-def weighting(connection: sa.Connection) -> Weighting:
-    total: Counter[Queue] = Counter()
-    signed: Counter[Queue] = Counter()
-    groups = (cases.c.queue, cases.c.is_signed)
-    for queue, is_signed, count in connection.execute(
-        sa.select(*groups, sa.func.count()).group_by(*groups)
-    ):
-        total[queue] += count
-        signed[queue] += count * is_signed
-    return weigh(total, signed)
-
-
-def labelled_cases(connection: sa.Connection, *, usable_only: bool) -> Iterator[Labelled]:
-    """Yield cases in order of arrival, a batch in memory at a time."""
-    weights, history = weighting(connection).weights, histories(connection)
-    first_cases = sa.select(cases.c.patient_key, sa.func.min(cases.c.id))
-    firsts = dict(connection.execute(first_cases.group_by(cases.c.patient_key)).all())
-    usable = cases.c.is_signed & cases.c.queue.in_(weights)
-    wanted = sa.select(cases.c.id).where(usable if usable_only else cases.c.queue != "joined")
-    ids = connection.scalars(wanted.order_by(cases.c.id)).all()
-    for start in range(0, len(ids), _BATCH):
-        for case in read_cases(connection, ids[start : start + _BATCH]):
-            yield Labelled(
-                case=case,
-                history=history[case.id],
-                patient=f"patient-{firsts[case.patient_key]:06d}" if case.patient_key else "",
-                weight=weights.get(case.queue) if case.is_signed else None,
-            )
-
-
 def site_verdicts(store: Store) -> SiteVerdicts:
     """Return the site's verdicts as evidence on the model."""
-    rows, probabilities, calls, members = [], [], [], []
-    with store.database.reading() as connection:
-        caveat = weighting(connection).caveat
-        for each in labelled_cases(connection, usable_only=True):
-            case, found = each.case, [each.case.analysis.findings[name] for name in FINDINGS]
-            origin = {"case": case.id, "bundle": case.analysis.bundle}
-            rows.append(each.row() | origin | {"flagged": case.queue == "flagged"})
-            probabilities.append([result.probability if result else np.nan for result in found])
-            calls.append([result.call if result else "" for result in found])
-            members.append([result.members if result else () for result in found])
+    rows, parts, calls, members = [], [], [], []
+    names = [field.name for field in fields(Decomposition)]
+    labelling = Labelling(store)
+    findings = labelling.findings
+    for each in filter(lambda it: it.weight, labelling.cases(usable_only=True)):
+        case, found = each.case, list(map(each.case.analysis.findings.get, findings))
+        origin = {"case": case.id, "bundle": case.analysis.bundle}
+        rows.append(each.row() | origin | {"flagged": case.queue == "flagged"})
+        parts.append([[getattr(result, name, np.nan) for name in names] for result in found])
+        calls.append([result.call if result else "" for result in found])
+        members.append([result.members if result else () for result in found])
     most = max((len(values) for film in members for values in film), default=1)
     padded = [values + (np.nan,) * (most - len(values)) for film in members for values in film]
-    films = pd.DataFrame(rows, columns=[*LABEL_COLUMNS, "case", "bundle", "flagged"])
-    films = films.astype(dict.fromkeys(("weight", "age", *FINDINGS), float))
+    films = pd.DataFrame(rows, columns=[*FILM_COLUMNS, *findings, "case", "bundle", "flagged"])
+    films = films.astype(dict.fromkeys(("weight", "age", *findings), float))
     films = films.fillna({"sex": "", "view": ""}).assign(split="")
     films["patient"] = films["patient"].where(films["patient"] != "", films["film"])
-    shape = (len(films), len(FINDINGS))
+    shape = (len(films), len(findings))
     return SiteVerdicts(
+        findings=findings,
         films=films,
-        probabilities=np.array(probabilities, np.float64).reshape(shape),
+        parts=Decomposition(*np.array(parts).reshape(*shape, len(names)).transpose(2, 0, 1)),
         members=np.array(padded, np.float64).reshape(*shape, most).transpose(2, 0, 1),
         calls=np.array(calls, np.str_).reshape(shape),
-        caveat=caveat,
+        caveat=labelling.weighting.caveat,
     )

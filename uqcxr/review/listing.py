@@ -1,30 +1,42 @@
 """Finding cases: the filtered list, the next ones to read, and a case's other films."""
 
 from dataclasses import dataclass
+from datetime import date, time
 from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from uqcxr.imaging.film import FilmDetails
 from uqcxr.review import identity
 from uqcxr.review.arrival import tag
-from uqcxr.review.cases import QUEUED, Case, Verdict
-from uqcxr.review.schema import cases, verdicts
-from uqcxr.review.store import Store, histories, read_cases
+from uqcxr.review.cases import QUEUED, Case, RecordedAction
+from uqcxr.review.rows import details_by_case, histories, read_cases
+from uqcxr.review.schema import actions, cases
+from uqcxr.review.store import Store
 
-State = Literal["waiting", "signed", "unflagged", "all"]
+State = Literal["waiting", "signed", "unflagged", "unsigned", "all"]
 _MOST_RELATED = 20
 _MOST_WORDS = 12
 
+_SIGNED, _UNSIGNED = cases.c.is_signed == sa.true(), cases.c.is_signed == sa.false()
+LISTED = (cases.c.queue != "joined") | _SIGNED
+"""All but the laterals that only open beside their frontal film."""
 _STATES: dict[State, sa.ColumnElement[bool]] = {
-    "waiting": (cases.c.is_signed == sa.false()) & cases.c.queue.in_(QUEUED),
-    "signed": cases.c.is_signed == sa.true(),
-    "unflagged": (cases.c.is_signed == sa.false()) & (cases.c.queue == "unflagged"),
-    "all": cases.c.queue != "joined",
+    "waiting": _UNSIGNED & cases.c.queue.in_(QUEUED),
+    "signed": _SIGNED,
+    "unflagged": _UNSIGNED & (cases.c.queue == "unflagged"),
+    "unsigned": _UNSIGNED & (cases.c.queue != "joined"),
+    "all": LISTED,
+}
+_BLIND_STATES: dict[State, sa.ColumnElement[bool]] = {
+    **_STATES,
+    "waiting": _STATES["unsigned"],
+    "unflagged": sa.false(),
 }
 
 
 @dataclass(frozen=True, kw_only=True)
-class Selection:
+class CaseFilter:
     """Which cases, in which order."""
 
     state: State = "waiting"
@@ -34,49 +46,58 @@ class Selection:
     """A kind of flag, "manual" or "audit"."""
     search: str = ""
     """Words of the name, ID, accession or file name; or a case's number, as in "#12"."""
+    blind: bool = False
+    """Show nothing of the model: every unsigned case waits, oldest first, whatever the finding."""
     by_arrival: bool = False
-    """Oldest first, so that the order does not give the model's priority away."""
 
-    def filters(self) -> list[sa.ColumnElement[bool]]:
-        tags = (tag(name) for name in (self.finding, self.reason) if name)
+    @property
+    def states(self) -> dict[State, sa.ColumnElement[bool]]:
+        return _BLIND_STATES if self.blind else _STATES
+
+    def conditions(self) -> list[sa.ColumnElement[bool]]:
+        tags = (tag(name) for name in (self.finding, self.reason) if name and not self.blind)
         words = identity.folded(self.search).replace(",", " ").split()[:_MOST_WORDS]
         return [*(cases.c.tags.contains(it, autoescape=True) for it in tags), *map(_has, words)]
 
     def ids(self) -> sa.Select[int]:
         order: list[sa.ColumnElement[Any]] = [cases.c.urgency.desc(), cases.c.id]
         if self.state == "signed":
-            last = sa.select(sa.func.max(verdicts.c.id)).where(verdicts.c.case_id == cases.c.id)
+            last = sa.select(sa.func.max(actions.c.id)).where(actions.c.case_id == cases.c.id)
             order = [last.scalar_subquery().desc()]
-        elif self.by_arrival:
+        elif self.blind or self.by_arrival:
             order = [cases.c.id]
-        return sa.select(cases.c.id).where(_STATES[self.state], *self.filters()).order_by(*order)
+        wanted = sa.select(cases.c.id).where(self.states[self.state], *self.conditions())
+        return wanted.order_by(*order)
+
+
+Selection = CaseFilter
 
 
 @dataclass(frozen=True)
 class Listing:
-    """One page of a selection."""
+    """One page of cases."""
 
     cases: list[Case]
-    histories: dict[int, list[Verdict]]
+    histories: dict[int, list[RecordedAction]]
 
 
-def count_cases(store: Store, selection: Selection) -> dict[State, int]:
-    """Count the cases that pass the selection's filters, in every state."""
-    counters = (sa.func.count().filter(condition) for condition in _STATES.values())
+def count_cases(store: Store, wanted: CaseFilter) -> dict[State, int]:
+    """Count the cases that pass the filter, in every state."""
+    counters = (sa.func.count().filter(condition) for condition in wanted.states.values())
     with store.database.reading() as connection:
-        counts = connection.execute(sa.select(*counters).where(*selection.filters())).one()
-    return dict(zip(_STATES, counts, strict=True))
+        counts = connection.execute(sa.select(*counters).where(*wanted.conditions())).one()
+    return dict(zip(wanted.states, counts, strict=True))
 
 
-def case_ids(store: Store, selection: Selection, *, limit: int | None = None) -> list[int]:
+def case_ids(store: Store, wanted: CaseFilter, *, limit: int | None = None) -> list[int]:
     with store.database.reading() as connection:
-        return list(connection.scalars(selection.ids().limit(limit)))
+        return list(connection.scalars(wanted.ids().limit(limit)))
 
 
-def list_cases(store: Store, selection: Selection, *, start: int = 0, limit: int = 50) -> Listing:
+def list_cases(store: Store, wanted: CaseFilter, *, start: int = 0, limit: int = 50) -> Listing:
     with store.database.reading() as connection:
-        ids = connection.scalars(selection.ids().offset(start).limit(limit)).all()
-        history = histories(connection, verdicts.c.case_id.in_(ids))
+        ids = connection.scalars(wanted.ids().offset(start).limit(limit)).all()
+        history = histories(connection, actions.c.case_id.in_(ids))
         return Listing(read_cases(connection, ids), history)
 
 
@@ -85,37 +106,43 @@ def same_study(store: Store, case: Case) -> list[Case]:
     if case.study_key is None:
         return []
     others = sa.select(cases.c.id).where(cases.c.study_key == case.study_key, cases.c.id != case.id)
-    return _viewable(store, others.order_by(cases.c.is_lateral.desc(), cases.c.id))
+    with store.database.reading() as connection:
+        ids = connection.scalars(others.order_by(cases.c.is_lateral.desc(), cases.c.id)).all()
+        return _viewable(connection, list(ids))
 
 
 def earlier_films(store: Store, case: Case) -> list[Case]:
-    """Return the patient's frontal films from other studies up to this one's day, newest first.
-
-    Where either film lacks a date, the one that arrived first counts as the earlier.
-    """
+    """Return the patient's frontal films from earlier studies, newest first."""
     if case.patient_key is None:
         return []
-    day, arrived_before = case.details.study_date, cases.c.id < case.id
-    earlier = arrived_before
-    if day is not None:
-        undated = cases.c.study_date.is_(None) & arrived_before
-        earlier = (cases.c.study_date <= day) | undated
-    others = sa.select(cases.c.id).where(
-        cases.c.patient_key == case.patient_key, cases.c.id != case.id, earlier, ~cases.c.is_lateral
-    )
-    newest_first = others.order_by(cases.c.study_date.desc().nulls_last(), cases.c.id.desc())
-    return [
-        other
-        for other in _viewable(store, newest_first)
-        if (other.study_key is None or other.study_key != case.study_key)
-        and identity.may_be_one_patient(case.details, other.details)
-    ]
-
-
-def _viewable(store: Store, ids: sa.Select[int]) -> list[Case]:
+    same_id = cases.c.patient_key == case.patient_key
+    other_study = cases.c.study_key.is_distinct_from(case.study_key or "")
     with store.database.reading() as connection:
-        found = read_cases(connection, connection.scalars(ids.limit(_MOST_RELATED)).all())
-    return [case for case in found if case.thumbnail]
+        films = details_by_case(connection, same_id) | {case.id: case.details}
+        patients = identity.patients(films)
+        frontal = sa.select(cases.c.id).where(same_id, other_study, ~cases.c.is_lateral)
+        earlier = [
+            (films[other].study_date or date.min, films[other].study_time or time.min, other)
+            for other in connection.scalars(frontal)
+            if patients[other] == patients[case.id]
+            and _is_earlier(films[other], case.details, arrived_first=other < case.id)
+        ]
+        return _viewable(connection, [other for *_, other in sorted(earlier, reverse=True)])
+
+
+def _is_earlier(film: FilmDetails, than: FilmDetails, *, arrived_first: bool) -> bool:
+    """Go by the date, then the time, and by arrival where those do not tell."""
+    if film.study_date is None or than.study_date is None:
+        return arrived_first
+    if film.study_date != than.study_date:
+        return film.study_date < than.study_date
+    if film.study_time is None or than.study_time is None or film.study_time == than.study_time:
+        return arrived_first
+    return film.study_time < than.study_time
+
+
+def _viewable(connection: sa.Connection, ids: list[int]) -> list[Case]:
+    return [case for case in read_cases(connection, ids[:_MOST_RELATED]) if case.thumbnail]
 
 
 def _has(word: str) -> sa.ColumnElement[bool]:

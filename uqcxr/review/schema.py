@@ -1,6 +1,7 @@
 """The worklist's tables. Every change here needs a migration, which a test checks."""
 
 from datetime import UTC, datetime
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -18,7 +19,37 @@ class _Text(sa.TypeDecorator[str]):
         return value and storable(value)
 
 
-class _Moment(sa.TypeDecorator[datetime]):
+class _Parsed(sa.TypeDecorator[Any]):
+    """A value that SQLite keeps as text. A damaged one reads as None, so that other rows open."""
+
+    def result_processor(self, dialect: sa.Dialect, coltype: Any) -> Any:
+        parse = super().result_processor(dialect, coltype)
+
+        def parse_or_none(value: Any) -> Any:
+            try:
+                return parse(value) if parse else value
+            except (ValueError, TypeError):
+                return None
+
+        return parse_or_none
+
+
+class _Day(_Parsed):
+    impl = sa.Date
+    cache_ok = True
+
+
+class _Time(_Parsed):
+    impl = sa.Time
+    cache_ok = True
+
+
+class _Json(_Parsed):
+    impl = sa.JSON
+    cache_ok = True
+
+
+class _Moment(_Parsed):
     """UTC without a zone in the database, since SQLite has none, and with one in Python."""
 
     impl = sa.DateTime
@@ -70,12 +101,15 @@ cases = sa.Table(
     sa.Column("accession", _Text),
     sa.Column("age_years", sa.Double),
     sa.Column("sex", _Text),
-    sa.Column("study_date", sa.Date),
+    sa.Column("study_date", _Day),
     sa.Column("view", _Text),
     sa.Column("patient_key", _Text, index=True),
     sa.Column("study_key", _Text, index=True),
     sa.Column("tags", _Text, nullable=False),
     sa.Column("search_text", _Text, nullable=False),
+    sa.Column("issuer", _Text),
+    sa.Column("birth_date", _Day),
+    sa.Column("study_time", _Time),
     # A link to a deleted case must never open another patient's.
     sqlite_autoincrement=True,
 )
@@ -100,7 +134,7 @@ films = sa.Table(
 )
 
 # Triggers refuse to change a row, or to delete it while its case exists.
-verdicts = sa.Table(
+actions = sa.Table(
     "verdicts",
     metadata,
     sa.Column("id", sa.Integer, primary_key=True),
@@ -111,7 +145,55 @@ verdicts = sa.Table(
     sa.Column("reader", _Text, nullable=False),
     sa.Column("recorded_at", _Moment, nullable=False),
     sa.Column("bundle", _Text, nullable=False),
-    sa.Column("marks", sa.JSON, nullable=False),
+    sa.Column("marks", _Json, nullable=False),
     sa.Column("note", _Text, nullable=False),
+    # Null in the first release's rows, which were done when recorded and offered NIH's findings.
+    sa.Column("acted_at", _Moment),
+    sa.Column("findings", _Json),
     sqlite_autoincrement=True,
+)
+
+# The findings of each bundle that scored a case, so that the case outlives the bundle.
+bundles = sa.Table(
+    "bundles",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("bundle", _Text, nullable=False, unique=True),
+    sa.Column("findings", _Json, nullable=False),
+)
+
+# Hashes of a deleted case's file and film, by which a watcher leaves them out.
+deletions = sa.Table(
+    "deletions",
+    metadata,
+    sa.Column("key", _Text, primary_key=True),
+    sa.Column("case_id", sa.Integer, primary_key=True),
+)
+
+# For a case that holds no file, how to know that file when it has arrived: see `incomplete.py`.
+awaited_files = sa.Table(
+    "awaited_files",
+    metadata,
+    _case_id(primary_key=True),
+    sa.Column("name_key", _Text, nullable=False, index=True),
+    sa.Column("disc_index", _Text),
+    sa.Column("length", sa.BigInteger, nullable=False),
+    sa.Column("proof", _Text),
+)
+
+# Files that a watcher need not read again: a hash of the path, and its size and times.
+watched_files = sa.Table(
+    "watched_files",
+    metadata,
+    sa.Column("key", _Text, primary_key=True),
+    sa.Column("stamp", _Text, nullable=False),
+)
+
+# What a process without a page, such as a watcher, has to tell the readers.
+warnings = sa.Table(
+    "warnings",
+    metadata,
+    sa.Column("subject", _Text, primary_key=True),
+    sa.Column("text", _Text, nullable=False),
+    sa.Column("repeated_at", _Moment, nullable=False),
 )

@@ -1,30 +1,51 @@
 """Keeping cases and verdicts. Each change is one transaction, on disk when its method returns."""
 
 import threading
-from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
-import numpy as np
 import sqlalchemy as sa
+from safetensors import SafetensorError
 
-from uqcxr.errors import MissingError
+from uqcxr.errors import FilmError, MissingError, UqcxrError
+from uqcxr.findings import Finding, finding_named
 from uqcxr.imaging.decoding import read_film
 from uqcxr.imaging.film import Film, FilmDetails
+from uqcxr.imaging.geometry import Orientation
 from uqcxr.imaging.heatmaps import Heatmaps
 from uqcxr.results import Analysis
-from uqcxr.review import arrival
-from uqcxr.review.cases import Case, Entry, Queue, Verdict, from_stored, standing, to_stored
+from uqcxr.review import arrival, incomplete
+from uqcxr.review.cases import Action, Case, Queue, RecordedAction, standing, to_stored
 from uqcxr.review.database import Database, database_url
-from uqcxr.review.schema import cases, films, results, storable, verdicts
+from uqcxr.review.identity import Person, digest
+from uqcxr.review.incomplete import FAILED_AND_UNREAD, UNREAD
+from uqcxr.review.rows import DAMAGED, details_by_case, findings_by_bundle, histories, read_cases
+from uqcxr.review.schema import (
+    actions,
+    bundles,
+    cases,
+    deletions,
+    films,
+    results,
+    storable,
+    warnings,
+)
 
+WARNING_LIFE = timedelta(minutes=10)
+"""A warning that is not repeated lapses, since the process that gave it may have been killed."""
 # PostgreSQL cannot index a longer one.
 _LONGEST_NAME = 600
+# A smaller difference between two clocks may be only the time that the request took.
+_CLOCK_TOLERANCE = timedelta(seconds=10)
 
 _opened: dict[sa.URL, "Store"] = {}
 _opening = threading.Lock()
+
+
+class DeletedError(UqcxrError):
+    """A film was offered whose case a reader has deleted."""
 
 
 def open_store() -> "Store":
@@ -45,6 +66,16 @@ class Admission:
     is_new: bool
 
 
+@dataclass(frozen=True)
+class Receipt:
+    """What an action came to."""
+
+    is_superseded: bool
+    """Whether it is a verdict that is kept, but that its reader has replaced since."""
+    standing: RecordedAction | None
+    """That reader's verdict now."""
+
+
 class Store:
     """The worklist of one database."""
 
@@ -57,15 +88,18 @@ class Store:
         original: bytes | None,
         *,
         details: FilmDetails | None = None,
+        findings: Sequence[Finding] = (),
         expected_flag_rate: float | None = None,
         received_at: datetime | None = None,
+        refuse_deleted: bool = False,
     ) -> Admission:
         """Keep a film with its analysis, unless the worklist has that film already.
 
         `details` is for a file whose header could be read and whose pixels could not.
+        `findings` are the bundle's. With `refuse_deleted`, a deleted film raises DeletedError.
         """
         details = analysis.film.details if analysis.film else details or FilmDetails()
-        analysis = analysis.model_copy(update={"file": storable(analysis.file)[-_LONGEST_NAME:]})
+        analysis = analysis.model_copy(update={"file": stored_name(analysis.file)})
         row = arrival.case_row(
             analysis, details, received_at or datetime.now(UTC), expected_flag_rate
         )
@@ -73,75 +107,105 @@ class Store:
         shown = {"analysis": to_stored(analysis), "thumbnail": thumbnail}
         # A later release or bundle may decode or turn the same file differently.
         same_file = cases.c.sha256 == (analysis.sha256 or "")
-        same_film = cases.c.fingerprint == row["fingerprint"]
         with self.database.writing() as connection:
             if analysis.status != "error":
-                connection.execute(cases.delete().where(same_file, _FAILED_AND_UNREAD))
+                connection.execute(cases.delete().where(same_file, FAILED_AND_UNREAD))
+            row["fingerprint"] = _own_fingerprint(connection, row["fingerprint"], details)
+            same_film = cases.c.fingerprint == row["fingerprint"]
             if known := _admitted(connection, same_file | same_film):
                 return known
+            if refuse_deleted:
+                _refuse_deleted(connection, analysis.sha256, row["fingerprint"])
             case_id = connection.execute(cases.insert().returning(cases.c.id), row).scalar_one()
             connection.execute(results.insert(), {"case_id": case_id, **shown})
+            if analysis.findings:
+                _keep_findings(connection, analysis, findings)
             if original is not None:
                 heatmaps = analysis.heatmaps and analysis.heatmaps.to_bytes()
                 kept = {"case_id": case_id, "heatmaps": heatmaps, "original": original}
                 connection.execute(films.insert(), kept)
-                _drop_unfinished_copies(connection, case_id, analysis.file, original)
+                incomplete.drop_beginnings(connection, case_id, analysis.file, original)
             if row["study_key"]:
                 _join_laterals(connection, row["study_key"])
             queue = connection.execute(sa.select(cases.c.queue).filter_by(id=case_id)).scalar_one()
         return Admission(case_id, queue, is_new=True)
 
-    def find(self, sha256: str) -> Admission | None:
+    def find(self, sha256: str, *, refuse_deleted: bool = False) -> Admission | None:
         """Return the case made from exactly this file, unless that is worth another try."""
         with self.database.reading() as connection:
-            return _admitted(connection, (cases.c.sha256 == sha256) & ~_FAILED_AND_UNREAD)
+            known = _admitted(connection, (cases.c.sha256 == sha256) & ~FAILED_AND_UNREAD)
+            if refuse_deleted and not known:
+                _refuse_deleted(connection, sha256)
+        return known
 
-    def withdraw(self, case_ids: Collection[int]) -> None:
-        """Erase those of these cases that could not be analysed and that nobody has read."""
-        with self.database.writing() as connection:
-            connection.execute(cases.delete().where(cases.c.id.in_(case_ids), _FAILED_AND_UNREAD))
+    def deleted_with(self, case_id: int) -> list[Case]:
+        """Return the unread laterals that only this case leads to, which `delete` takes along."""
+        with self.database.reading() as connection:
+            unread = _dependent_laterals(case_id).where(UNREAD).order_by(cases.c.id)
+            return read_cases(connection, connection.scalars(unread).all())
 
     def delete(self, case_id: int) -> None:
-        """Erase a case with its film and verdicts, and the laterals that only it led to."""
+        """Erase a case with its film and history, and what `deleted_with` lists."""
         with self.database.writing() as connection:
-            erased = cases.delete().filter_by(id=case_id).returning(cases.c.study_key)
-            study = connection.execute(erased).scalar()
-            if study and not _has_frontal(connection, study):
-                connection.execute(cases.delete().filter_by(study_key=study, queue="joined"))
+            laterals = cases.c.id.in_(connection.scalars(_dependent_laterals(case_id)).all())
+            connection.execute(cases.update().where(laterals).values(_queued("manual")))
+            erased = cases.delete().where((cases.c.id == case_id) | (laterals & UNREAD))
+            keys = erased.returning(cases.c.id, cases.c.sha256, cases.c.fingerprint)
+            for number, *hashes in connection.execute(keys).all():
+                rows = [{"key": digest(it), "case_id": number} for it in set(hashes) if it]
+                connection.execute(deletions.insert(), rows)
         self.database.erase_deleted()
 
-    def record(self, entry: Entry) -> None:
-        """Append to a case's history. An entry whose token is known is not recorded again."""
-        with self.database.writing() as connection:
-            case = cases.c.id == entry.case_id
-            bundle = connection.scalar(sa.select(cases.c.bundle).where(case))
-            if bundle is None:
-                raise missing(entry.case_id)
-            history = histories(connection, verdicts.c.case_id == entry.case_id)[entry.case_id]
-            if any(earlier.token == entry.token for earlier in history):
-                return
-            own = [each.token for each in history if each.reader == storable(entry.reader)]
-            if entry.kind == "undone" and entry.undoes not in own:
-                raise MissingError("A reader can undo only a verdict that they signed.")
-            # Any earlier entry showed this reader the model, if only in another browser.
-            if entry.kind == "first" and own:
-                entry = entry.model_copy(update={"kind": "unblinded"})
-            verdict = Verdict(**entry.model_dump(), recorded_at=datetime.now(UTC), bundle=bundle)
-            connection.execute(verdicts.insert(), verdict.model_dump())
-            is_signed = bool(standing([*history, verdict]))
-            connection.execute(cases.update().where(case).values(is_signed=is_signed))
+    def record(self, action: Action, *, sent_at: datetime | None = None) -> Receipt:
+        """Add to a case's history, in its place by time. A known token is not recorded again.
 
-    def history(self, case_id: int) -> list[Verdict]:
+        `sent_at` is when it was sent, by the clock that gave `acted_at`, which may be wrong.
+        """
+        now, reader = datetime.now(UTC), storable(action.reader)
+        error = now - (sent_at or now)
+        acted_at = action.acted_at or now
+        if action.acted_at and abs(error) > _CLOCK_TOLERANCE:
+            acted_at += error
+        of_case = actions.c.case_id == action.case_id
+        with self.database.writing() as connection:
+            case = _one_case(connection, action.case_id)
+            history = histories(connection, of_case)[case.id]
+            if all(earlier.token != action.token for earlier in history):
+                own = [each for each in history if each.reader == reader]
+                if action.kind == "undone" and all(each.token != action.undoes for each in own):
+                    raise MissingError("A reader can undo only a verdict that they signed.")
+                row = action.model_dump() | {
+                    "acted_at": min(acted_at, now),
+                    "recorded_at": now,
+                    "bundle": case.analysis.bundle,
+                    "findings": action.findings or list(case.analysis.findings),
+                }
+                # Any earlier action showed this reader the model, if only in another browser.
+                if action.kind == "first" and any(each.acted_at <= acted_at for each in own):
+                    row["kind"] = "unblinded"
+                connection.execute(actions.insert(), row)
+                history = histories(connection, of_case)[case.id]
+                is_signed = bool(standing(history))
+                connection.execute(cases.update().filter_by(id=case.id).values(is_signed=is_signed))
+        verdict = next((each for each in standing(history) if each.reader == reader), None)
+        order = [each.token for each in history]
+        is_older = verdict is not None and order.index(action.token) < order.index(verdict.token)
+        return Receipt(action.kind == "signed" and is_older, verdict)
+
+    def history(self, case_id: int) -> list[RecordedAction]:
         """Return all that readers did with a case, oldest first."""
         with self.database.reading() as connection:
-            return histories(connection, verdicts.c.case_id == case_id)[case_id]
+            return histories(connection, actions.c.case_id == case_id)[case_id]
 
     def case(self, case_id: int) -> Case:
         with self.database.reading() as connection:
-            found = read_cases(connection, [case_id] if 0 < case_id < 2**31 else [])
-        if not found:
-            raise missing(case_id)
-        return found[0]
+            return _one_case(connection, case_id)
+
+    def findings_of(self, case: Case) -> tuple[Finding, ...]:
+        """Return the findings that a case was scored on, as its bundle described them."""
+        with self.database.reading() as connection:
+            kept = findings_by_bundle(connection).get(case.analysis.bundle, ())
+        return _described(case.analysis, kept)
 
     def original(self, case_id: int) -> bytes | None:
         """Return the file as it arrived, or None if it could not even be opened."""
@@ -152,19 +216,24 @@ class Store:
 
     def film(self, case: Case) -> Film:
         """Decode a case's film, and set it upright as it was when it was analysed."""
-        original = self.original(case.id)
+        original, analysis = self.original(case.id), case.analysis
         if original is None:
-            raise missing(case.id)
+            raise _missing(case.id)
         film = read_film(original, name=case.export_name)
-        pixels = np.rot90(film.pixels, case.analysis.quarter_turns)
-        pixels = 1 - pixels if case.analysis.inverted else pixels
-        return replace(film, pixels=np.ascontiguousarray(pixels, np.float32))
+        if film.sha256 != analysis.sha256:
+            raise FilmError(DAMAGED)
+        return film.turned(Orientation(analysis.quarter_turns, analysis.inverted))
 
     def with_heatmaps(self, case: Case) -> Analysis:
         """Return a case's analysis with its heatmaps, which is quick, since no film is decoded."""
         with self.database.reading() as connection:
             kept = connection.scalar(sa.select(films.c.heatmaps).filter_by(case_id=case.id))
-        return case.analysis.model_copy(update={"heatmaps": kept and Heatmaps.from_bytes(kept)})
+        try:
+            heatmaps = Heatmaps.from_bytes(kept) if kept else None
+        except (SafetensorError, KeyError):
+            notices = (*case.analysis.notices, "The heatmaps are damaged in the database.")
+            return case.analysis.model_copy(update={"notices": notices})
+        return case.analysis.model_copy(update={"heatmaps": heatmaps})
 
     def analysis(self, case_id: int) -> Analysis:
         """Return what the case showed on arrival, with its film and heatmaps. No model runs."""
@@ -172,49 +241,38 @@ class Store:
         film = self.film(case) if case.thumbnail else None
         return self.with_heatmaps(case).model_copy(update={"film": film})
 
+    def warn(self, subject: str, text: str | None) -> None:
+        """Tell the readers of a fault until WARNING_LIFE has passed, or with None no longer."""
+        with self.database.writing() as connection:
+            connection.execute(warnings.delete().filter_by(subject=subject))
+            if text:
+                row = {"subject": subject, "text": text, "repeated_at": datetime.now(UTC)}
+                connection.execute(warnings.insert(), row)
+
+    def warnings(self) -> list[str]:
+        current = warnings.c.repeated_at > datetime.now(UTC) - WARNING_LIFE
+        with self.database.reading() as connection:
+            return sorted(connection.scalars(sa.select(warnings.c.text).where(current)))
+
     def version(self) -> tuple[Any, ...]:
         """Return a value that changes whenever a case or a verdict does."""
-        counters = (sa.func.count(cases.c.id), sa.func.max(cases.c.id), sa.func.max(verdicts.c.id))
+        counters = (sa.func.count(cases.c.id), sa.func.max(cases.c.id), sa.func.max(actions.c.id))
         with self.database.reading() as connection:
             return (self.database.place, *(connection.scalar(sa.select(it)) for it in counters))
 
 
-def missing(case_id: int) -> MissingError:
+def stored_name(file: str) -> str:
+    return storable(file)[-_LONGEST_NAME:]
+
+
+def _missing(case_id: int) -> MissingError:
     return MissingError(f"There is no case {case_id}. It may have been deleted.")
 
 
-def read_cases(connection: sa.Connection, ids: Sequence[int]) -> list[Case]:
-    """Return those of these cases that exist, in the order asked for."""
-    joined = sa.select(cases, results.c.analysis, results.c.thumbnail).join(results)
-    rows = {row.id: row for row in connection.execute(joined.where(cases.c.id.in_(ids)))}
-    return [to_case(rows[each]) for each in ids if each in rows]
-
-
-def to_case(row: sa.Row[*tuple[Any, ...]]) -> Case:
-    return Case(
-        id=row.id,
-        file=row.file,
-        is_dicom=row.is_dicom,
-        received_at=row.received_at,
-        queue=row.queue,
-        urgency=row.urgency,
-        is_signed=row.is_signed,
-        details=FilmDetails(**{name: getattr(row, name) for name in arrival.SHOWN_DETAILS}),
-        patient_key=row.patient_key,
-        study_key=row.study_key,
-        analysis=from_stored(row.analysis),
-        thumbnail=row.thumbnail,
-    )
-
-
-def histories(
-    connection: sa.Connection, *where: sa.ColumnElement[bool]
-) -> defaultdict[int, list[Verdict]]:
-    """Return verdicts by case, oldest first."""
-    by_case = defaultdict(list)
-    for row in connection.execute(verdicts.select().where(*where).order_by(verdicts.c.id)):
-        by_case[row.case_id].append(Verdict.model_validate(row._asdict()))
-    return by_case
+def _one_case(connection: sa.Connection, case_id: int) -> Case:
+    if not (found := read_cases(connection, [case_id] if 0 < case_id < 2**31 else [])):
+        raise _missing(case_id)
+    return found[0]
 
 
 def _admitted(connection: sa.Connection, where: sa.ColumnElement[bool]) -> Admission | None:
@@ -222,30 +280,51 @@ def _admitted(connection: sa.Connection, where: sa.ColumnElement[bool]) -> Admis
     return None if row is None else Admission(row.id, row.queue, is_new=False)
 
 
-def _has_frontal(connection: sa.Connection, study: str) -> bool:
-    frontal = sa.select(cases.c.id).filter_by(study_key=study, status="ok")
-    return connection.execute(frontal).first() is not None
+def _own_fingerprint(connection: sa.Connection, fingerprint: str, details: FilmDetails) -> str:
+    """Keep apart the same pixels under two patients who share an ID."""
+    person, holders = Person.of(details), cases.c.fingerprint == fingerprint
+    others = details_by_case(connection, holders, cases.c.patient_key.is_not(None)).values()
+    is_other = any(not person.may_be(Person.of(other)) for other in others)
+    return digest(fingerprint, person.key()) if is_other else fingerprint
 
 
-_UNTOUCHED = ~sa.exists().where(verdicts.c.case_id == cases.c.id)
-# The cause may have passed: too little memory, say, or a file that was still being written.
-_FAILED_AND_UNREAD = (cases.c.status == "error") & _UNTOUCHED
+def _refuse_deleted(connection: sa.Connection, *hashes: str | None) -> None:
+    deleted = deletions.select().where(deletions.c.key.in_(list(map(digest, hashes))))
+    if row := connection.execute(deleted).first():
+        raise DeletedError(f"This film was case {row.case_id}, which was deleted.")
+
+
+def _described(analysis: Analysis, findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    known = {finding.name: finding for finding in findings}
+    return tuple(
+        known.get(name) or Finding(name=name, code=finding_named(name).code)
+        for name in analysis.findings
+    )
+
+
+def _keep_findings(
+    connection: sa.Connection, analysis: Analysis, findings: Sequence[Finding]
+) -> None:
+    if not connection.scalar(sa.select(bundles.c.id).filter_by(bundle=analysis.bundle)):
+        described = [each.model_dump(mode="json") for each in _described(analysis, findings)]
+        connection.execute(bundles.insert(), {"bundle": analysis.bundle, "findings": described})
+
+
+def _queued(queue: Queue) -> dict[str, object]:
+    return {"queue": queue, "urgency": arrival.URGENCY[queue]}
 
 
 def _join_laterals(connection: sa.Connection, study: str) -> None:
     """Take a study's laterals out of the queue once it has a frontal film, whichever came first."""
-    if _has_frontal(connection, study):
-        laterals = cases.update().filter_by(study_key=study, is_lateral=True).where(_UNTOUCHED)
-        connection.execute(laterals.values(queue="joined", urgency=arrival.URGENCY["joined"]))
+    if connection.execute(sa.select(cases.c.id).filter_by(study_key=study, status="ok")).first():
+        laterals = cases.update().filter_by(study_key=study, is_lateral=True).where(UNREAD)
+        connection.execute(laterals.values(_queued("joined")))
 
 
-def _drop_unfinished_copies(
-    connection: sa.Connection, case_id: int, file: str, original: bytes
-) -> None:
-    """Erase unread cases made from this same file while it was half written."""
-    named = sa.select(cases.c.id).where(cases.c.file == file, cases.c.id != case_id, _UNTOUCHED)
-    for copy in connection.scalars(named.order_by(cases.c.id.desc()).limit(3)).all():
-        start = connection.scalar(sa.select(films.c.original).filter_by(case_id=copy)) or b""
-        # Some writers reserve a file's whole length as zeros before they fill it.
-        if (written := start.rstrip(b"\0")) and original.startswith(written):
-            connection.execute(cases.delete().filter_by(id=copy))
+def _dependent_laterals(case_id: int) -> sa.Select[int]:
+    """Select the laterals that have joined this case's study, if it has no other frontal film."""
+    own, other = cases.alias(), cases.alias()
+    study = sa.select(own.c.study_key).filter_by(id=case_id, status="ok").scalar_subquery()
+    rest = (other.c.study_key == cases.c.study_key, other.c.status == "ok", other.c.id != case_id)
+    joined = sa.select(cases.c.id).filter_by(study_key=study, queue="joined")
+    return joined.where(~sa.exists().where(*rest))

@@ -7,11 +7,11 @@ import pandas as pd
 import sqlalchemy as sa
 from scipy import stats
 
-from uqcxr.findings import FINDINGS
 from uqcxr.review.cases import first_read, standing
 from uqcxr.review.labelling import SiteVerdicts
-from uqcxr.review.schema import cases, verdicts
-from uqcxr.review.store import Store, histories
+from uqcxr.review.rows import histories
+from uqcxr.review.schema import actions, cases
+from uqcxr.review.store import Store
 
 CHANCE_LEVEL = 0.99
 _MOST_POINTS = 90
@@ -33,7 +33,7 @@ def agreement(site: SiteVerdicts) -> pd.DataFrame:
 
     `agreement` is among firm calls (suspected or unlikely), with its exact 95% interval.
     """
-    labels = site.films[list(FINDINGS)].to_numpy(np.float64)
+    labels = site.films[list(site.findings)].to_numpy(np.float64)
     present, absent = labels == 1, labels == 0
     suspected, unlikely = site.calls == "positive", site.calls == "negative"
     undecided = site.calls == "uncertain"
@@ -45,7 +45,9 @@ def agreement(site: SiteVerdicts) -> pd.DataFrame:
         "missed": unlikely & present,
         "cleared": unlikely & absent,
     }
-    table = pd.DataFrame({name: mask.sum(0) for name, mask in counts.items()}, index=list(FINDINGS))
+    table = pd.DataFrame(
+        {name: mask.sum(0) for name, mask in counts.items()}, index=list(site.findings)
+    )
     table.insert(0, "marked", table.sum(axis=1))
     agreed, differed = table.confirmed + table.cleared, table.false_alarms + table.missed
     table["agreement"] = agreed / (agreed + differed)
@@ -88,9 +90,9 @@ def flag_rates(store: Store, *, by_study_date: bool = False) -> FlagRates:
 
 def changed_reads(store: Store) -> tuple[int, int]:
     """Of signed verdicts that were read first, count those changed after the model, and all."""
-    read_first = sa.select(verdicts.c.case_id).filter_by(kind="first")
+    read_first = sa.select(actions.c.case_id).filter_by(kind="first")
     with store.database.reading() as connection:
-        by_case = histories(connection, verdicts.c.case_id.in_(read_first))
+        by_case = histories(connection, actions.c.case_id.in_(read_first))
     changes = [
         first.marks != final.marks
         for history in by_case.values()

@@ -1,72 +1,110 @@
-"""What an export copies from the film's own header, made valid however that was anonymised."""
+"""What an export copies from the film's own header."""
 
 import hashlib
 import re
+import threading
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import date
+from typing import NamedTuple
 
-from pydicom import Dataset
-from pydicom.multival import MultiValue
-from pydicom.uid import UID, SecondaryCaptureImageStorage, generate_uid
+from pydicom import Dataset, uid
+from pydicom.config import disable_value_validation
+from pydicom.valuerep import PersonName
 
 from uqcxr.imaging.dicom import read_header
 
-_UID = re.compile(r"[0-2](\.(0|[1-9][0-9]*))+")
+# Looser than PS3.5 9.1, since archives hold UIDs with leading zeros and match them as they are.
+_UID = re.compile(r"(?=.{,64}$)[0-9]+(\.[0-9]+)+")
 _TIME = re.compile(r"([01][0-9]|2[0-3])([0-5][0-9]([0-5][0-9](\.[0-9]{1,6})?)?)?")
-_LONGEST = {"PatientID": 64, "AccessionNumber": 16, "StudyID": 16}
-_OPTIONAL = ("IssuerOfPatientID", "StudyDescription")
+_REQUIRED = ("PatientName", "PatientID", "AccessionNumber", "StudyID", "ReferringPhysicianName")
+_OPTIONAL = (
+    "IssuerOfPatientID",
+    "IssuerOfPatientIDQualifiersSequence",
+    "IssuerOfAccessionNumberSequence",
+    "StudyDescription",
+)
+_PIXEL_HISTORY = (
+    "BurnedInAnnotation",
+    "RecognizableVisualFeatures",
+    "LossyImageCompression",
+    "LossyImageCompressionRatio",
+    "LossyImageCompressionMethod",
+)
+_ALWAYS_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
+
+_changing_settings = threading.Lock()
 
 
-def source_of(original: bytes) -> tuple[Dataset, Dataset]:
-    """Return the film's patient, study and UIDs, with blank names; and, apart, those names.
+class Origin(NamedTuple):
+    """A film's header, in the parts that an export needs."""
 
-    A value that the standard does not allow is left empty, and a UID is made from the file's hash.
-    """
+    reference: Dataset
+    """Its UIDs, dates and sex, and blank identifiers."""
+    identifiers: Dataset
+    """Verbatim, even where the standard forbids a value, since an archive matches on them."""
+    pixel_history: Dataset
+    """What stays true of any picture made from the film: burnt-in text and lossy compression."""
+
+
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    """Silence pydicom, whose warnings quote tags' values. Both settings are the whole process's."""
+    with _changing_settings, warnings.catch_warnings(action="ignore"), disable_value_validation():
+        yield
+
+
+def origin_of(original: bytes) -> Origin:
+    """A date or sex that is none is left empty, and a UID that is none is made from the file."""
     header = read_header(original)
     digest = hashlib.sha256(original).hexdigest()
 
     def stated(keyword: str) -> str:
-        value = header.get(keyword)
-        return plain(str((value[0] if isinstance(value, MultiValue) and value else value) or ""))
+        return str(_copied(header, [keyword]).get(keyword) or "").strip()
 
-    source = Dataset()
-    source.SpecificCharacterSet = "ISO_IR 192"
+    reference = Dataset()
+    reference.SpecificCharacterSet = "ISO_IR 192"
     for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"):
-        uid = stated(keyword)
-        is_valid = len(uid) <= 64 and _UID.fullmatch(uid)
-        setattr(source, keyword, uid if is_valid else derived_uid(digest, keyword))
+        value = stated(keyword)
+        setattr(
+            reference, keyword, value if _UID.fullmatch(value) else derived_uid(digest, keyword)
+        )
     kind = stated("SOPClassUID")
-    is_image = _UID.fullmatch(kind) and "Image Storage" in UID(kind).name
-    source.SOPClassUID = kind if is_image else SecondaryCaptureImageStorage
-    for keyword, longest in _LONGEST.items():
-        setattr(source, keyword, _within(stated(keyword), longest))
-    for keyword in _OPTIONAL:
-        if value := _within(stated(keyword), 64):
-            setattr(source, keyword, value)
-    source.PatientBirthDate = _day(stated("PatientBirthDate"))
-    source.StudyDate = _day(stated("StudyDate"))
-    source.StudyTime = stated("StudyTime") if _TIME.fullmatch(stated("StudyTime")) else None
-    source.PatientSex = stated("PatientSex") if stated("PatientSex") in ("F", "M", "O") else None
-    names = Dataset()
-    for keyword in ("PatientName", "ReferringPhysicianName"):
-        setattr(source, keyword, None)
-        groups = stated(keyword).split("=")[:3]
-        setattr(names, keyword, "=".join("^".join(it.split("^")[:5])[:64] for it in groups))
-    return source, names
+    is_image = "Image Storage" in uid.UID(kind).name
+    reference.SOPClassUID = kind if is_image else uid.SecondaryCaptureImageStorage
+    reference.PatientBirthDate = _day(stated("PatientBirthDate"))
+    reference.StudyDate = _day(stated("StudyDate"))
+    time, sex = stated("StudyTime").replace(":", ""), stated("PatientSex")
+    reference.StudyTime = time if _TIME.fullmatch(time) else None
+    reference.PatientSex = sex if sex in ("F", "M", "O") else None
+    for keyword in _REQUIRED:
+        setattr(reference, keyword, None)
+    pixel_history = _copied(header, _PIXEL_HISTORY)
+    if header.file_meta.get("TransferSyntaxUID") in _ALWAYS_LOSSY:
+        pixel_history.LossyImageCompression = "01"
+    return Origin(reference, _copied(header, (*_REQUIRED, *_OPTIONAL)), pixel_history)
 
 
-def derived_uid(*parts: str) -> UID:
+def derived_uid(*parts: str) -> uid.UID:
     """Return a UID that is the same whenever the parts are."""
-    return generate_uid(entropy_srcs=["uqcxr", *parts])
+    return uid.generate_uid(entropy_srcs=["uqcxr", *parts])
 
 
-def plain(text: str) -> str:
-    """Drop the control characters that PS3.5 6.2 bars from text."""
-    return " ".join("".join(it for it in text if it.isspace() or it.isprintable()).split())
-
-
-def _within(text: str, longest: int) -> str | None:
-    # An ID cut short could be another patient's.
-    return text if len(text) <= longest else None
+def _copied(source: Dataset, tags: Iterable[str | int]) -> Dataset:
+    """Copy values as text, to be written in UTF-8. A tag that is empty or broken is left out."""
+    copy = Dataset()
+    for tag in tags:
+        with suppress(Exception):
+            element = source[tag]
+            value = element.value
+            if element.VR == "SQ":
+                value = [_copied(item, item.keys()) for item in value]
+            if not element.is_empty:
+                copy.add_new(
+                    tag, element.VR, str(value) if isinstance(value, PersonName) else value
+                )
+    return copy
 
 
 def _day(text: str) -> str | None:

@@ -1,5 +1,6 @@
 """Each export of a stored case as named bytes, for the page and the command alike."""
 
+import hashlib
 import io
 import re
 import zipfile
@@ -13,8 +14,9 @@ from uqcxr.errors import ExportError
 from uqcxr.paths import remove_unfinished, replacing
 from uqcxr.review.cases import Case
 from uqcxr.review.exports import spreadsheets
-from uqcxr.review.labelling import LABEL_COLUMNS, labelled_cases
-from uqcxr.review.schema import films
+from uqcxr.review.labelling import FILM_COLUMNS, Labelling
+from uqcxr.review.rows import DAMAGED
+from uqcxr.review.schema import cases, deletions
 from uqcxr.review.store import Store
 
 LABELS = "labels.csv"
@@ -32,8 +34,10 @@ def pdf_file(store: Store, case: Case, *, hide_identities: bool = False) -> dict
 def dicom_files(store: Store, case: Case) -> dict[str, bytes]:
     from uqcxr.review.exports.dicom import case_dicom
 
+    if case.is_damaged:
+        raise ExportError(DAMAGED)
     history, original = store.history(case.id), store.original(case.id)
-    return case_dicom(case, store.analysis(case.id), history, original)
+    return case_dicom(case, store.analysis(case.id), store.findings_of(case), history, original)
 
 
 def original_file(store: Store, case: Case) -> dict[str, bytes]:
@@ -75,41 +79,58 @@ def save(path: Path, data: bytes) -> None:
         temporary.write_bytes(data)
 
 
-def write_dataset(store: Store, folder: Path) -> Iterator[None]:
+def write_dataset(
+    store: Store, folder: Path, *, on_damage: spreadsheets.OnDamage = lambda _: None
+) -> Iterator[None]:
     """Write the signed films and their labels as `--data` takes them, yielding after each film.
 
-    The labels come last, so that a folder from a run that was stopped is no dataset. An earlier
-    export's film goes with its label, so that a deleted case leaves no copy here.
+    The labels come last, so that a folder from a run that was stopped is no dataset. Films of
+    cases since deleted or unsigned go first, so that no later fault leaves them here.
     """
-    earlier = _earlier_films(folder)
+    labels, ours = folder / LABELS, ",".join(FILM_COLUMNS).encode(spreadsheets.ENCODING)
+    if labels.exists() and not labels.read_bytes().startswith(ours):
+        raise ExportError(f"{labels} is not from an earlier export. Name a new folder.")
     remove_unfinished(folder)
     remove_unfinished(folder / "images")
-    rows = []
-    with store.database.reading() as connection:
-        for labelled in labelled_cases(connection, usable_only=True):
-            name = _file_name(labelled.case)
-            kept = sa.select(films.c.original).filter_by(case_id=labelled.case.id)
-            save(folder / "images" / name, connection.execute(kept).scalar_one())
-            rows.append(spreadsheets.case_row(labelled, hide_identities=True) | {"film": name})
-            yield
-    if not rows:
+    _remove_outdated(store, folder)
+    labelling, rows = Labelling(store), {}
+    for labelled in labelling.cases(usable_only=True):
+        case, name = labelled.case, _file_name(labelled.case)
+        if (original := store.original(case.id)) is None:  # It was deleted a moment ago.
+            continue
+        if labelled.is_damaged or hashlib.sha256(original).hexdigest() != case.analysis.sha256:
+            on_damage(case.id)
+            continue
+        save(folder / "images" / name, original)
+        rows[case.id] = spreadsheets.case_row(labelled, hide_identities=True) | {"film": name}
+        yield
+    signed = _remove_outdated(store, folder)
+    if not (kept := [row for case_id, row in rows.items() if case_id in signed]):
         raise ExportError("No analysed case is signed yet, so there are no labels to export.")
-    for name in earlier - {row["film"] for row in rows}:
-        with _explained(path := folder / "images" / name):
-            path.unlink(missing_ok=True)
     table = io.StringIO(newline="")
-    spreadsheets.write_rows(table, spreadsheets.CASE_COLUMNS, rows)
-    save(folder / LABELS, table.getvalue().encode(spreadsheets.ENCODING))
+    spreadsheets.write_case_rows(table, labelling, kept)
+    save(labels, table.getvalue().encode(spreadsheets.ENCODING))
 
 
-def _earlier_films(folder: Path) -> set[str]:
-    """Return the films of an earlier export, and refuse a folder whose labels are someone's own."""
-    labels, ours = folder / LABELS, ",".join(LABEL_COLUMNS)
-    if not labels.exists():
-        return set()
-    if not (table := labels.read_bytes()).startswith(ours.encode(spreadsheets.ENCODING)):
-        raise ExportError(f"{labels} is not from an earlier export. Name a new folder.")
-    return {name.decode() for name in re.findall(rb"^(case-\d+(?:\.\w+)?),", table, re.MULTILINE)}
+def _remove_outdated(store: Store, folder: Path) -> set[int]:
+    """Remove exported films of cases that are not signed now, and return the cases that are."""
+    with store.database.reading() as connection:
+        signed = set(connection.scalars(sa.select(cases.c.id).where(cases.c.is_signed)))
+        numbers = (cases.c.id, deletions.c.case_id)
+        last = max(connection.scalar(sa.select(sa.func.max(it))) or 0 for it in numbers)
+    labels = folder / LABELS
+    with _explained(folder):
+        table = labels.read_bytes() if labels.exists() else b""
+        listed = set(map(int, re.findall(rb"^case-(\d+)(?:\.\w+)?,", table, re.MULTILINE)))
+        if listed - signed:
+            labels.unlink()
+        # A killed export leaves films that no table lists.
+        for path in (folder / "images").glob("case-*"):
+            named = re.fullmatch(r"case-(\d{6,})(\.\w+)?", path.name)
+            number = int(named[1]) if named else None
+            if number and number not in signed and (number <= last or number in listed):
+                path.unlink()
+    return signed
 
 
 def _file_name(case: Case) -> str:

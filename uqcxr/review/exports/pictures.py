@@ -5,6 +5,7 @@ from PIL import Image
 
 from uqcxr.findings import display_name
 from uqcxr.presentation import heat_colours
+from uqcxr.presentation.wording import percent
 from uqcxr.results import CALL_WORDS, Analysis
 from uqcxr.review.arrival import reduced
 
@@ -28,12 +29,5 @@ def picture(analysis: Analysis, finding: str | None, side: int) -> Image.Image:
 def caption(analysis: Analysis, finding: str) -> str:
     result = analysis.findings[finding]
     assert result is not None
-    said = f"{display_name(finding)} {CALL_WORDS[result.call]}, {in_tenths(result.probability)}"
+    said = f"{display_name(finding)} {CALL_WORDS[result.call]}, {percent(result.probability)}"
     return f"{said}: {'consensus heatmap' if result.peak else 'no region stands out'}."
-
-
-def in_tenths(probability: float) -> str:
-    """Return a percentage to one decimal, which is never rounded to certainty."""
-    if probability < 0.001:
-        return "<0.1%"
-    return ">99.9%" if probability > 0.999 else f"{probability:.1%}"

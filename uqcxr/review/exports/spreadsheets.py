@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import PurePath
 from typing import TextIO
@@ -11,34 +11,38 @@ from typing import TextIO
 import sqlalchemy as sa
 
 from uqcxr.datasets.film_names import film_key
-from uqcxr.findings import FINDINGS
 from uqcxr.review.cases import standing
-from uqcxr.review.labelling import LABEL_COLUMNS, Labelled, labelled_cases
+from uqcxr.review.labelling import FILM_COLUMNS, Labelled, Labelling, findings_in_use
+from uqcxr.review.rows import histories
 from uqcxr.review.schema import cases
-from uqcxr.review.store import Store, histories
+from uqcxr.review.store import Store
+
+OnDamage = Callable[[int], object]
+"""Is given the number of each case whose record in the database is damaged."""
 
 ENCODING = "utf-8-sig"
 """Without the byte-order mark, Excel garbles every script but Latin."""
-
-CASE_COLUMNS = (
-    *LABEL_COLUMNS,
-    *("case", "file", "received", "queue", "status", "reason", "flags", "priority", "bundle"),
-    *("readers", "signed", "verdict", "notes"),
-    *(f"{finding}_probability" for finding in FINDINGS),
-    *(f"{finding}_call" for finding in FINDINGS),
-)
-HISTORY_COLUMNS = ("case", "recorded", "reader", "kind", "stands", "bundle", *FINDINGS, "note")
 
 # A spreadsheet that splits at semicolons or tabs ignores the quotes, and starts cells there too.
 _FORMULA = re.compile(r"""(^|[;\t\r\n])([\s"]*)(?=[=+@\uff1d\uff0b\uff20\uff0d-])""")
 
 
-def write_cases(store: Store, out: TextIO, *, hide_identities: bool = False) -> int:
+def write_cases(
+    store: Store,
+    out: TextIO,
+    *,
+    hide_identities: bool = False,
+    on_damage: OnDamage = lambda _: None,
+) -> int:
     """Write a row a case, and return how many. Patients' names and IDs are never among them."""
-
-    def rows(connection: sa.Connection) -> Iterator[dict[str, object]]:
+    labelling = Labelling(store)
+    with store.database.reading() as connection:
         uses = Counter(map(film_key, connection.scalars(sa.select(cases.c.file))))
-        for each in labelled_cases(connection, usable_only=False):
+
+    def rows() -> Iterator[dict[str, object]]:
+        for each in labelling.cases(usable_only=False):
+            if each.is_damaged:
+                on_damage(each.case.id)
             row = case_row(each, hide_identities=hide_identities)
             # Under its own name, a film matches the user's folders and other models' predictions.
             name = PurePath(each.case.file).name
@@ -47,29 +51,54 @@ def write_cases(store: Store, out: TextIO, *, hide_identities: bool = False) -> 
                 row["film"] = name
             yield row
 
-    with store.database.reading() as connection:
-        return write_rows(out, CASE_COLUMNS, rows(connection))
+    return write_case_rows(out, labelling, rows())
 
 
-def write_history(store: Store, out: TextIO, *, hide_identities: bool = False) -> int:
+def write_history(
+    store: Store,
+    out: TextIO,
+    *,
+    hide_identities: bool = False,
+    on_damage: OnDamage = lambda _: None,
+) -> int:
     """Write a row for every first read, signature and undo, and return how many."""
     with store.database.reading() as connection:
         by_case = histories(connection)
+        findings = findings_in_use(connection, by_case.values())
+    for case_id, history in by_case.items():
+        if any(action.is_damaged for action in history):
+            on_damage(case_id)
     rows = (
         {
-            "case": verdict.case_id,
-            "recorded": verdict.recorded_at,
-            "reader": verdict.reader,
-            "kind": verdict.kind,
-            "stands": int(verdict in standing(history)),
-            "bundle": verdict.bundle,
-            **verdict.marks,
-            "note": None if hide_identities else verdict.note,
+            **action.marks,
+            "case": action.case_id,
+            "recorded": action.recorded_at,
+            "reader": action.reader,
+            "kind": action.kind,
+            "stands": int(action in standing(history)),
+            "bundle": action.bundle,
+            "note": None if hide_identities else action.note,
+            "acted": action.acted_at,
         }
         for _, history in sorted(by_case.items())
-        for verdict in history
+        for action in history
     )
-    return write_rows(out, HISTORY_COLUMNS, rows)
+    first = ("case", "recorded", "reader", "kind", "stands", "bundle")
+    return _write_rows(out, (*first, *findings, "note", "acted"), rows)
+
+
+def write_case_rows(out: TextIO, labelling: Labelling, rows: Iterable[dict[str, object]]) -> int:
+    columns = (
+        *FILM_COLUMNS,
+        *labelling.findings,
+        *("case", "file", "received", "queue", "status", "reason", "flags", "priority", "bundle"),
+        *("readers", "signed", "verdict", "notes"),
+        *(f"{finding}_probability" for finding in labelling.findings),
+        *(f"{finding}_call" for finding in labelling.findings),
+        "sample_gap",
+    )
+    gap = {"sample_gap": labelling.weighting.gap}
+    return _write_rows(out, columns, (row | gap for row in rows))
 
 
 def case_row(labelled: Labelled, *, hide_identities: bool) -> dict[str, object]:
@@ -84,7 +113,7 @@ def case_row(labelled: Labelled, *, hide_identities: bool) -> dict[str, object]:
         "priority": round(analysis.priority, 4),
         "bundle": analysis.bundle,
         "readers": " | ".join(verdict.reader for verdict in signed),
-        "signed": max((verdict.recorded_at for verdict in signed), default=None),
+        "signed": max((verdict.acted_at for verdict in signed), default=None),
         "verdict": " | ".join(verdict.in_words() for verdict in signed),
     }
     if not hide_identities:
@@ -96,9 +125,9 @@ def case_row(labelled: Labelled, *, hide_identities: bool) -> dict[str, object]:
     return row
 
 
-def write_rows(out: TextIO, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> int:
+def _write_rows(out: TextIO, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> int:
     writer = csv.writer(out)
-    writer.writerow(columns)
+    writer.writerow(map(as_text, columns))
     count = 0
     for row in rows:
         writer.writerow([_cell(row.get(column)) for column in columns])
