@@ -2,11 +2,11 @@
 
 import faulthandler
 import os
+import pickle
 import sys
 from contextlib import suppress
 
 from uqcxr.errors import FilmError
-from uqcxr.imaging import messages
 from uqcxr.imaging.dicom import decode_dicom
 from uqcxr.imaging.limits import MAX_DECODING_BYTES
 from uqcxr.imaging.pictures import decode_picture
@@ -23,7 +23,8 @@ def main() -> None:
     _limit_resources()
     with suppress(EOFError, BrokenPipeError):
         while True:
-            messages.send_result(replies, _decode(*messages.receive_file(sys.stdin.buffer)))
+            pickle.dump(_decode(*pickle.load(sys.stdin.buffer)), replies, protocol=5)
+            replies.flush()
 
 
 def _decode(data: bytes, seconds: float) -> Raster | FilmError:

@@ -1,7 +1,12 @@
-"""Decoding in other processes, so that a decoder that crashes or hangs costs only its one file."""
+"""Decoding in other processes, so that a decoder that crashes or hangs costs only its one file.
+
+multiprocessing, and Pebble on top of it, cannot serve here. Spawning runs the user's script again
+in each worker, forking is unsafe beside threads, and a data loader's worker may start neither.
+"""
 
 import atexit
 import os
+import pickle
 import subprocess
 import sys
 import threading
@@ -9,7 +14,7 @@ import time
 from contextlib import suppress
 
 from uqcxr.errors import FilmError
-from uqcxr.imaging import limits, messages
+from uqcxr.imaging import limits
 from uqcxr.imaging.raster import Raster
 
 _PROGRAM = ("-m", "uqcxr.imaging.decoder_process")
@@ -25,16 +30,16 @@ class Decoders:
     def forget(self) -> None:
         """Start afresh, as a forked child must: it may not share its parent's pipes."""
         self._idle: list[subprocess.Popen[bytes]] = []
-        self._turns = threading.BoundedSemaphore(_MOST_AT_ONCE)
+        self._slots = threading.BoundedSemaphore(_MOST_AT_ONCE)
 
     def warm_up(self) -> None:
         if not self._idle:
             self._idle.append(_start())
 
     def decode(self, data: bytes) -> Raster:
-        with self._turns:
-            # A process that was kept may die of an earlier file, so only a new one convicts.
-            result = self._ask(self._take(), data) or self._ask(_start(), data)
+        with self._slots:
+            # An earlier file may have harmed a reused process, so a crash is tried once more.
+            result = self._decode_in(self._idle_or_new(), data) or self._decode_in(_start(), data)
         if result is None:
             raise FilmError(
                 "The file crashed its decoder, so it is probably damaged. Export it again."
@@ -47,22 +52,25 @@ class Decoders:
         while self._idle:
             _stop(self._idle.pop())
 
-    def _take(self) -> "subprocess.Popen[bytes]":
+    def _idle_or_new(self) -> "subprocess.Popen[bytes]":
         with suppress(IndexError):
             return self._idle.pop()
         return _start()
 
-    def _ask(self, process: "subprocess.Popen[bytes]", data: bytes) -> Raster | FilmError | None:
+    def _decode_in(
+        self, process: "subprocess.Popen[bytes]", data: bytes
+    ) -> Raster | FilmError | None:
         """Return the process's answer, or None if it died."""
         assert process.stdin
         assert process.stdout
         began, seconds = time.monotonic(), limits.MAX_DECODING_SECONDS
         try:
-            messages.send_file(process.stdin, data, seconds)
-            result = messages.receive_result(process.stdout)
+            pickle.dump((data, seconds), process.stdin, protocol=5)
+            process.stdin.flush()
+            result: Raster | FilmError = pickle.load(process.stdout)
         except BaseException as error:
             _stop(process)
-            if not isinstance(error, (EOFError, OSError)):
+            if not isinstance(error, (EOFError, OSError, pickle.UnpicklingError)):
                 raise
             if time.monotonic() - began < seconds:
                 return None
