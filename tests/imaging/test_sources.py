@@ -1,6 +1,8 @@
 import os
 import shutil
+import tracemalloc
 import zipfile
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -111,6 +113,28 @@ def test_links_are_followed_but_not_in_circles():
     for name, target in (("far", "../elsewhere"), ("loop", "."), ("lost", "nowhere")):
         Path("in", name).symlink_to(target)
     assert [name for name, _ in found("in")] == ["in/far/x.png", "in/lost", "in/y.png"]
+
+
+def test_folders_that_link_to_each_other_give_each_film_once():
+    write({f"{top}/{n}/x.png": PNG for top in ("in", "out") for n in range(4)})
+    for top, here, there in product(("in", "out"), range(4), range(4)):
+        Path(f"{top}/{here}/to{there}").symlink_to(f"../{there}")
+    Path("in/out").symlink_to("../out")
+    names = [name for name, _ in found("in")]
+    assert names[:4] == [f"in/{n}/x.png" for n in range(4)]
+    assert len({Path(name).resolve() for name in names}) == len(names) == 8
+
+
+def test_listing_a_zip_of_zips_holds_only_a_few_of_them():
+    inner = zipped({"x.png": PNG + bytes(10**6)}, zipfile.ZIP_STORED)
+    write({"all.zip": zipped({f"{n}.zip": inner for n in range(30)})})
+    tracemalloc.start()
+    try:
+        inputs = list(find_inputs(["all.zip"]))
+        assert [len(each.read()) for each in inputs] == [10**6 + 4] * 30
+        assert tracemalloc.get_traced_memory()[1] < 10**7
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_name_that_is_not_text_is_escaped():

@@ -1,6 +1,7 @@
 """The files in a ZIP, read in place and within limits. Nothing is unpacked to disk."""
 
 import io
+import threading
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -9,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PurePosixPath
 from typing import IO
+from weakref import WeakKeyDictionary
 
 from uqcxr.errors import FilmError
 from uqcxr.imaging import limits
@@ -17,6 +19,9 @@ from uqcxr.imaging.inputs import Input
 # Bits of a member's flags, from the ZIP format's APPNOTE 4.4.4.
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
 _UNPACK_IT = "Unpack it, and give the folder."
+
+_inner_zips: WeakKeyDictionary[Input, bytes] = WeakKeyDictionary()
+_inner_zips_lock = threading.RLock()
 
 
 @dataclass
@@ -50,8 +55,7 @@ def members_of(archive: Input, allowance: Allowance, depth: int) -> list[Input]:
             f"ZIPs are nested too deep: the limit is {limits.MAX_ZIP_NESTING}. {_UNPACK_IT}"
         )
     if depth:
-        # A compressed stream cannot seek, so an inner ZIP is held in memory.
-        archive = replace(archive, opener=partial(io.BytesIO, archive.read()))
+        archive = replace(archive, opener=partial(_open_inner_zip, archive))
     with archive.open() as stream:
         if _index_bytes(stream) > limits.MAX_ZIP_INDEX_BYTES:
             raise _too_many_files()
@@ -78,6 +82,16 @@ def told_apart(names: Iterable[str]) -> Iterator[str]:
             unique = f"{name.removesuffix(ending)} ({seen[name]}){ending}"
         seen[unique] = 1
         yield unique
+
+
+def _open_inner_zip(archive: Input) -> IO[bytes]:
+    """A compressed stream cannot seek, so the few inner ZIPs last used are held in memory."""
+    with _inner_zips_lock:
+        data = _inner_zips.pop(archive, None) or archive.read()
+        _inner_zips[archive] = data
+        for older in list(_inner_zips)[: -limits.MAX_ZIP_NESTING]:
+            del _inner_zips[older]
+    return io.BytesIO(data)
 
 
 def _open_member(archive: Input, member: zipfile.ZipInfo) -> IO[bytes]:

@@ -21,7 +21,7 @@ def without_disc_extras(files: Iterable[Input]) -> Iterator[Input]:
             yield from discs.pop().missing()
         if is_index(file.name):
             discs.append(_Disc.read(file))
-        # Every disc is asked, so that each strikes the file from its list.
+        # Every disc is asked, so that each takes the file off its list of unseen ones.
         elif not discs or any([disc.takes(file) for disc in discs]):  # noqa: C419
             yield file
     for disc in discs:

@@ -39,23 +39,30 @@ def uploaded_inputs(uploads: Iterable[tuple[str, bytes]]) -> Iterator[Input]:
         yield from _unpacked(Input.from_bytes(name, data), None, depth=0)
 
 
-def files_under(folder: Path, _above: frozenset[str] = frozenset()) -> Iterator[Path]:
-    """Walk a folder, past junk and through links. A folder that cannot be listed is yielded."""
-    place = os.path.realpath(folder)
-    if place in _above:
-        return
-    if (listing := next(os.walk(folder), None)) is None:
-        yield folder
-        return
-    _, folders, files = listing
-    is_folder = set(folders)
-    for name in sorted(folders + files, key=_order):
-        if is_junk(name):
-            continue
-        if name in is_folder:
-            yield from files_under(folder / name, _above | {place})
-        else:
-            yield folder / name
+def files_under(folder: Path) -> Iterator[Path]:
+    """Walk a folder, past junk and through links, and enter no folder twice.
+
+    A folder that cannot be listed is yielded.
+    """
+    root, entered = Path(os.path.realpath(folder)), set()
+
+    def walk(path: Path, real_parent: Path) -> Iterator[Path]:
+        real = Path(os.path.realpath(path))
+        is_link = real != real_parent / path.name and path is not folder
+        # A folder that the walk will reach by its own name is listed under that name.
+        has_name = real.is_relative_to(root) and not any(map(is_junk, real.relative_to(root).parts))
+        if real in entered or (is_link and has_name):
+            return
+        entered.add(real)
+        if (listing := next(os.walk(path), None)) is None:
+            yield path
+            return
+        folders, files = set(listing[1]), listing[2]
+        for name in sorted([*folders, *files], key=_order):
+            if not is_junk(name):
+                yield from walk(path / name, real) if name in folders else [path / name]
+
+    return walk(folder, root.parent)
 
 
 def is_table(file: Input) -> bool:
