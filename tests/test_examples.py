@@ -56,12 +56,14 @@ def test_the_built_in_example_is_a_pa_chest_film():
     assert details.view == "PA"
 
 
-def test_the_twelve_nih_films_have_the_hashes_that_are_listed(serve, real_data):
-    serve(real_data / "originals")
-    assert len(examples.missing_examples()) == 12
+def test_twelve_nih_films_are_listed_with_their_hashes():
+    assert [len(each.sha256) for each in examples.missing_examples()] == [64] * 12
+
+
+def test_the_command_fetches_lists_and_credits_the_films(asked):
     result = CliRunner().invoke(app, ["examples"])
     assert result.stdout.splitlines() == [str(each.path) for each in examples.available_examples()]
-    assert (result.exit_code, len(kept()), examples.missing_examples()) == (0, 12, [])
+    assert (result.exit_code, kept(), examples.missing_examples()) == (0, FILMS, [])
     assert "NIH Clinical Center" in result.stderr
 
 

@@ -80,13 +80,26 @@ def wrapped(made, codestream, syntax):
 
 
 def jpeg_lossless(made):
+    return _by_gdcm(made, gdcm.TransferSyntax.JPEGLosslessProcess14_1)
+
+
+def jpeg_ls(made, error=0):
+    codec, syntaxes = gdcm.JPEGLSCodec(), gdcm.TransferSyntax
+    codec.SetLossless(not error)
+    codec.SetLossyError(error)
+    return _by_gdcm(made, syntaxes.JPEGLSNearLossless if error else syntaxes.JPEGLSLossless, codec)
+
+
+def _by_gdcm(made, syntax, codec=None):
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "film.dcm")).write_bytes(written(made))
         reader, writer = gdcm.ImageReader(), gdcm.ImageWriter()
         reader.SetFileName(str(path))
         assert reader.Read()
         change = gdcm.ImageChangeTransferSyntax()
-        change.SetTransferSyntax(gdcm.TransferSyntax(gdcm.TransferSyntax.JPEGLosslessProcess14_1))
+        change.SetTransferSyntax(gdcm.TransferSyntax(syntax))
+        if codec:
+            change.SetUserCodec(codec)
         change.SetInput(reader.GetImage())
         assert change.Change()
         writer.SetFileName(str(path))
@@ -340,7 +353,9 @@ LOSSLESS = {
     "dicom rle": lambda f: compressed(dataset(deep(f), bits=12), uid.RLELossless),
     "dicom jpeg lossless": lambda f: jpeg_lossless(dataset(deep(f), bits=12)),
     "dicom jpeg lossless signed": lambda f: jpeg_lossless(dataset(_signed(f))),
-    "dicom jpeg-ls": lambda f: compressed(dataset(deep(f), bits=12), uid.JPEGLSLossless),
+    "dicom jpeg-ls": lambda f: jpeg_ls(dataset(deep(f), bits=12)),
+    "dicom jpeg-ls rgb": lambda f: jpeg_ls(dataset(rgb(f), "RGB")),
+    "dicom jpeg-ls signed": lambda f: jpeg_ls(dataset(_signed(f))),
     "dicom jpeg 2000": lambda f: compressed(dataset(deep(f), bits=12), uid.JPEG2000Lossless),
     "dicom jpeg 2000 signed": lambda f: compressed(
         dataset(_signed(f), bits=12), uid.JPEG2000Lossless
@@ -370,9 +385,7 @@ LOSSY = {
     "dicom jpeg of ybr said to be rgb": lambda f: wrapped(
         dataset(rgb(f), "RGB"), picture(rgb(f), "JPEG", quality=95), uid.JPEGBaseline8Bit
     ),
-    "dicom near-lossless jpeg-ls": lambda f: compressed(
-        dataset(deep(f), bits=12), uid.JPEGLSNearLossless, jls_error=3
-    ),
+    "dicom near-lossless jpeg-ls": lambda f: jpeg_ls(dataset(deep(f), bits=12), error=3),
     "dicom lossy jpeg 2000": lambda f: compressed(
         dataset(deep(f), bits=12), uid.JPEG2000, j2k_cr=[5]
     ),

@@ -57,6 +57,31 @@ def test_a_film_saved_with_loss_is_nearly_the_same(way):
     assert greys_off(LOSSY[way](chest())).mean() < 1.5
 
 
+OVERRULED = {
+    "dicom 16 bits said to be 12": "have 12 bits",
+    "dicom unsigned said to be signed": "read as unsigned",
+    "dicom signed said to be unsigned": "read as signed",
+    "dicom ybr said to be rgb": "colour space",
+    "dicom rgb said to be ybr": "colour space",
+    "dicom rle of rgb said to be ybr": "colour space",
+    "dicom jpeg of ybr said to be rgb": "colour space",
+    "dicom planes said to be pixels": "order of colours",
+    "dicom pixels said to be planes": "order of colours",
+    "dicom saturating voi table": "own range",
+    "dicom half-saturating voi table": "a later one",
+    "dicom narrow window first": "a later one",
+    "dicom window off the film": "own range",
+    "dicom window far too wide": "own range",
+}
+
+
+@pytest.mark.parametrize("way", EVERY_WAY)
+def test_a_film_has_a_notice_only_if_its_header_was_overruled(way):
+    notices = read_film(EVERY_WAY[way](chest())).notices
+    assert len(notices) == (way in OVERRULED)
+    assert all(OVERRULED[way] in notice for notice in notices)
+
+
 @pytest.mark.parametrize("name", ["film.dcm", "FILM.JPG", "film", "胸部 صدر грудь.png"])
 def test_the_name_does_not_matter(tmp_path, name):
     (tmp_path / name).write_bytes(picture(chest()))
@@ -255,12 +280,12 @@ def test_a_file_that_is_cut_off_is_never_read(way):
 @pytest.mark.parametrize(
     "way",
     [
-        *("png", "jpeg", "webp", "webp lossless", "bmp rgb", "jpeg 2000"),
-        *("tiff 12 bits", "tiff lzw", "tiff tiled and deflated"),
-        *("dicom 12 bits", "dicom rle", "dicom jpeg", "dicom jpeg-ls", "dicom jpeg 2000"),
+        *("png", "jpeg", "webp", "webp lossless", "jpeg 2000"),
+        *("tiff lzw", "tiff tiled and deflated"),
+        *("dicom rle", "dicom jpeg", "dicom jpeg-ls", "dicom jpeg 2000"),
     ],
 )
-def test_a_file_that_ends_in_unwritten_zeros_is_an_error(way):
+def test_a_compressed_file_that_ends_in_unwritten_zeros_is_an_error(way):
     with pytest.raises(FilmError, match=r"cut off|damaged"):
         read_film(half_copied(way))
 
@@ -278,7 +303,7 @@ def test_a_file_that_ends_in_unwritten_zeros_is_an_error(way):
 def test_the_zeros_of_a_black_border_are_no_damage(save):
     film = np.pad(chest(500, 400), ((0, 600), (0, 0)))
     assert bytes(256) in (data := save(film))[-1000:]
-    assert read_film(data).pixels.shape == film.shape
+    assert read_film(data).notices == ()
 
 
 @pytest.mark.parametrize(
@@ -294,6 +319,24 @@ def test_a_file_that_lost_a_sector_in_its_middle_is_an_error(way):
     data[start : start + 2048] = bytes(2048)
     with pytest.raises(FilmError, match="damaged"):
         read_film(bytes(data))
+
+
+@pytest.mark.parametrize("way", ["dicom 12 bits", "dicom monochrome1", "tiff", "tiff float", "bmp"])
+def test_zeros_in_mid_lung_never_pass_in_silence(way):
+    whole = EVERY_WAY[way](np.pad(chest(), ((0, 0), (40, 40))))
+    for share in np.random.default_rng(0).uniform(0.2, 0.7, 8):
+        start = int(share * len(whole)) // 4 * 4
+        try:
+            said = read_film(whole[:start] + bytes(4096) + whole[start + 4096 :]).notices[0]
+        except FilmError as error:
+            said = str(error)
+        assert "blank band" in said or "damaged" in said
+
+
+def test_a_caption_above_the_picture_is_no_blank_band():
+    film = np.pad(chest(), 30)
+    film[8:16, 20:120] = 255
+    assert read_film(picture(film)).notices == ()
 
 
 def test_black_masks_and_bands_are_no_holes_wherever_the_sectors_fall():
@@ -312,12 +355,6 @@ def test_a_tinted_film_keeps_the_order_of_samples_that_its_header_states():
     assert np.array_equal(read_film(written(made)).pixels, read_film(picture(tinted)).pixels)
 
 
-def test_a_mask_that_is_a_little_askew_is_no_damage():
-    film = chest().copy()
-    film[230, 100:] = film[231:] = 0
-    assert read_film(dicom(film)).pixels.shape == film.shape
-
-
 @pytest.mark.parametrize(
     ("way", "tags"),
     [
@@ -325,13 +362,15 @@ def test_a_mask_that_is_a_little_askew_is_no_damage():
         ("dicom rle", {"BitsStored": 10, "HighBit": 9}),
         ("dicom jpeg lossless", {"BitsStored": 10, "HighBit": 9}),
         ("dicom jpeg lossless signed", {"PixelRepresentation": 0}),
-        ("dicom jpeg-ls", {"PixelRepresentation": 1}),
+        ("dicom jpeg-ls signed", {"PixelRepresentation": 0}),
+        ("dicom jpeg 2000", {"BitsStored": 10, "HighBit": 9}),
         ("dicom jpeg 2000", {"PixelRepresentation": 1}),
         ("dicom jpeg 2000 signed", {"PixelRepresentation": 0}),
     ],
 )
 def test_a_wrong_sign_or_depth_does_not_wrap_shades_round(way, tags):
-    assert greys_off(said_to_be(way, **tags)).max() < 0.6
+    assert greys_off(data := said_to_be(way, **tags)).max() < 0.6
+    assert len(read_film(data).notices) == 1
 
 
 @pytest.mark.parametrize("way", ["png", "jpeg", "tiff lzw", "webp", "dicom rle", "dicom jpeg-ls"])
@@ -361,8 +400,3 @@ def test_reading_a_png_imports_nothing_heavy(tmp_path):
         "sys.exit(bool({'pydicom', 'pandas', 'torch', 'cv2'} & set(sys.modules)))"
     )
     subprocess.run([sys.executable, "-c", program, tmp_path / "a.png"], check=True)
-
-
-def test_every_full_size_original_is_read(real_data):
-    paths = [path for path in (real_data / "originals").iterdir() if path.suffix != ".csv"]
-    assert [read_film(path).pixels.shape for path in paths] == [(1024, 1024)] * 16

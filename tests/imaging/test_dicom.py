@@ -34,7 +34,7 @@ def real(name):
 
 
 def frame(name):
-    return frame_of(pydicom.dcmread(real(name), force=True))
+    return frame_of(pydicom.dcmread(real(name), force=True), print)
 
 
 @pytest.mark.parametrize(
@@ -117,6 +117,58 @@ def test_padding_does_not_set_the_range():
     values = np.pad(deep(chest()).astype(np.int16), 40, constant_values=-30000)
     pixels = read_film(dicom(values, PixelPaddingValue=-30000)).pixels
     assert np.abs(pixels[40:-40, 40:-40] * 255 - chest()).max() < 0.6
+
+
+def rectangle(left, top, right, bottom):
+    return {
+        "ShutterShape": "RECTANGULAR",
+        "ShutterLeftVerticalEdge": left,
+        "ShutterUpperHorizontalEdge": top,
+        "ShutterRightVerticalEdge": right,
+        "ShutterLowerHorizontalEdge": bottom,
+    }
+
+
+ROW, COLUMN = np.mgrid[1:251, 1:237]
+BOX = (COLUMN >= 11) & (COLUMN <= 200) & (ROW >= 31) & (ROW <= 240)
+CIRCLE = {"CenterOfCircularShutter": [140, 100], "RadiusOfCircularShutter": 100}
+CORNERS = {"VerticesOfThePolygonalShutter": [31, 11, 31, 200, 240, 200, 240, 11]}
+
+
+@pytest.mark.parametrize("photometric", ["MONOCHROME1", "MONOCHROME2"])
+@pytest.mark.parametrize(
+    ("tags", "opening", "doubtful_pixels"),
+    [
+        (rectangle(11, 31, 200, 240), BOX, 0),
+        ({"ShutterShape": "POLYGONAL", **CORNERS}, BOX, 0),
+        (
+            rectangle(11, 31, 200, 240) | CIRCLE | {"ShutterShape": ["RECTANGULAR", "CIRCULAR"]},
+            BOX & (np.hypot(ROW - 140, COLUMN - 100) <= 100),
+            300,
+        ),
+    ],
+)
+def test_a_shutter_blacks_out_what_is_outside_it(photometric, tags, opening, doubtful_pixels):
+    whole = read_film(dicom(deep(chest()), photometric))
+    film = read_film(dicom(deep(chest()), photometric, **tags))
+    assert (film.pixels != whole.pixels * opening).sum() <= doubtful_pixels
+    assert "shutter was applied" in film.notices[0]
+
+
+@pytest.mark.parametrize(
+    ("tags", "notices"),
+    [
+        (rectangle(1, 1, 236, 250), 0),
+        (rectangle(50, 50, 2800, 2900), 1),
+        (rectangle(0, 0, 0, 0), 1),
+        ({"ShutterShape": "CIRCULAR"}, 1),
+        ({"ShutterShape": "BITMAP"}, 1),
+    ],
+)
+def test_a_shutter_that_is_open_or_does_not_fit_changes_no_pixel(tags, notices):
+    film = read_film(dicom(chest(), **tags))
+    assert np.abs(film.pixels * 255 - chest()).max() < 0.01
+    assert ["cannot be applied" in each for each in film.notices] == [True] * notices
 
 
 def details(**tags):

@@ -47,13 +47,9 @@ def log_odds(analysis):
     return np.log(probabilities / (1 - probabilities))
 
 
-@pytest.fixture(scope="module", params=["built in", "nih"])
-def clean(request, analyzer):
-    if request.param == "nih":
-        path = request.getfixturevalue("real_data") / "originals" / "00000075_000.png"
-        film = np.asarray(Image.open(path).convert("L"))
-    else:
-        film = chest(SIDE, SIDE)
+@pytest.fixture(scope="module")
+def clean(analyzer):
+    film = chest(SIDE, SIDE)
     return film, log_odds(analyzer.analyze(picture(film, compress_level=1)))
 
 

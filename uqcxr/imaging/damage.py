@@ -1,4 +1,4 @@
-"""Finding the damage that decoders read past, above all the zeros that end a half-copied file."""
+"""Finding the damage that decoders read past, above all zeros where a part of a file was lost."""
 
 import io
 import os
@@ -9,25 +9,28 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
+from numpy.typing import NDArray
 
 # libjpeg's words. Some encoders leave a few bytes of padding, which do no harm.
 CORRUPT_JPEG = re.compile(r"Corrupt JPEG data: (?!\d\d? extraneous)")
 
 _SECTOR = 512
-_SHORTEST_TEAR = 32
+_LEAST_CONTRAST = 0.2
+_COLUMNS_COMPARED = 64
 
 
-def is_torn(data: bytes, row_bytes: int, offset: int = 0) -> bool:
-    """Whether uncompressed rows, `offset` bytes into their file, turn to zeros in mid-row."""
-    if not row_bytes or not data.endswith(bytes(row_bytes)):
-        return False
-    end = len(data.rstrip(b"\0"))
-    zeros = len(data) - end
-    rest = zeros % row_bytes
-    above = data[end - row_bytes : end - row_bytes + rest]
-    is_abrupt = len(above) >= _SHORTEST_TEAR and above.count(0) < 0.6 * rest
-    # A black mask that is a little askew ends so too, but seldom on a sector or so high up.
-    return is_abrupt and (-(offset + end) % _SECTOR < 2 or 4 * zeros > len(data))
+def has_blank_band(pixels: NDArray[np.float32]) -> bool:
+    """Whether rows of one shade run right across the film, with picture above and below them."""
+    sample = pixels[:, :: max(1, pixels.shape[1] // _COLUMNS_COMPARED)]
+    is_blank = np.r_[False, np.ptp(sample, axis=1) == 0, False]
+    for start, end in np.flatnonzero(np.diff(is_blank)).reshape(-1, 2):
+        # The rows that touch the band may be partly lost, so the next ones are compared.
+        if start >= 2 and end + 1 < len(sample):
+            beside = sample[[start - 2, end + 1]]
+            is_picture = (beside != sample[start, 0]).mean(axis=1) > 0.5
+            if is_picture.all() and (np.ptp(beside, axis=1) > _LEAST_CONTRAST).all():
+                return True
+    return False
 
 
 def has_hole(data: bytes, row_bytes: int = 0, offset: int = 0) -> bool:
@@ -49,16 +52,16 @@ def has_hole(data: bytes, row_bytes: int = 0, offset: int = 0) -> bool:
 
 
 @contextmanager
-def listening() -> Iterator[io.StringIO]:
+def decoder_warnings() -> Iterator[io.StringIO]:
     """Collect warnings, and what native code prints. For a process with one thread."""
     said, usual = io.StringIO(), os.dup(2)
-    ear, mouth = os.pipe()
+    read_end, write_end = os.pipe()
     if sys.platform != "win32":
         # A decoder with more to say than the pipe holds must not wait.
-        os.set_blocking(mouth, False)
-    os.dup2(mouth, 2)
-    os.close(mouth)
-    with io.FileIO(ear) as printed, warnings.catch_warnings(record=True) as warned:
+        os.set_blocking(write_end, False)
+    os.dup2(write_end, 2)
+    os.close(write_end)
+    with io.FileIO(read_end) as printed, warnings.catch_warnings(record=True) as warned:
         warnings.simplefilter("always")
         try:
             yield said

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from uqcxr.errors import FilmError
+from uqcxr.imaging.damage import has_blank_band
 from uqcxr.imaging.film import Film
 from uqcxr.imaging.inputs import Input
 from uqcxr.imaging.isolation import DECODERS
@@ -14,6 +15,7 @@ from uqcxr.imaging.raster import check_content
 from uqcxr.imaging.signatures import PICTURES, kind_of
 
 _FORMATS = "Films are read from DICOM, PNG, JPEG, TIFF, BMP and WebP."
+_BLANK_BAND = "A blank band runs across the film, so a part of the file may be lost. Copy it again."
 
 
 def read_film(source: str | Path | bytes, *, name: str | None = None) -> Film:
@@ -26,8 +28,8 @@ def read_film(source: str | Path | bytes, *, name: str | None = None) -> Film:
     kind = _film_kind(data)
     try:
         # Hashing a large file takes as long as decoding it, and needs no GIL.
-        with ThreadPoolExecutor(1) as beside:
-            digest = beside.submit(hashlib.sha256, data)
+        with ThreadPoolExecutor(1) as pool:
+            digest = pool.submit(hashlib.sha256, data)
             raster = decode_picture(data, kind) if is_plain(data, kind) else DECODERS.decode(data)
             pixels = raster.pixels()
     except MemoryError:
@@ -45,7 +47,7 @@ def read_film(source: str | Path | bytes, *, name: str | None = None) -> Film:
         colourfulness=raster.colourfulness,
         spacing=raster.spacing,
         details=raster.details,
-        notices=raster.notices,
+        notices=(*raster.notices, _BLANK_BAND) if has_blank_band(pixels) else raster.notices,
     )
 
 

@@ -2,6 +2,7 @@
 
 import io
 import zlib
+from collections.abc import Callable
 from dataclasses import replace
 
 from pydicom import Dataset, dcmread, uid
@@ -12,6 +13,7 @@ from uqcxr.errors import FilmError, NotAFilmError
 from uqcxr.imaging.dicom_details import details_of, text_of
 from uqcxr.imaging.dicom_frames import CUT_OFF, frame_of
 from uqcxr.imaging.dicom_greyscale import display_curve
+from uqcxr.imaging.dicom_shutters import behind_shutters
 from uqcxr.imaging.dicom_spacing import spacing_of
 from uqcxr.imaging.limits import MAX_BYTES, MEGABYTE, check_size
 from uqcxr.imaging.raster import Raster, grey_of, sample_of, spanning
@@ -42,10 +44,12 @@ def decode_dicom(data: bytes) -> Raster:
     notices: list[str] = []
     try:
         _check_is_film(header)
-        raster = _raster_of(_parse(data, stop_before_pixels=False))
+        raster = _raster_of(_parse(data, stop_before_pixels=False), notices.append)
     except FilmError as error:
         error.details = details
         raise
+    if (hidden := behind_shutters(header, notices.append)) is not None:
+        raster = raster.blacked_out(hidden)
     spacing = spacing_of(header, details.age_years, notices.append)
     return replace(raster, details=details, spacing=spacing, notices=tuple(notices))
 
@@ -109,13 +113,13 @@ def _check_is_film(header: Dataset) -> None:
     check_size(header.Columns, header.Rows)
 
 
-def _raster_of(dataset: Dataset) -> Raster:
-    values = frame_of(dataset)
+def _raster_of(dataset: Dataset, tell: Callable[[str], None]) -> Raster:
+    values = frame_of(dataset, tell)
     photometric = text_of(dataset, "PhotometricInterpretation")
     if photometric == "PALETTE COLOR":
         values = apply_color_lut(values, dataset)[..., :3]
     if values.ndim == 2:
-        return Raster.toned(values, display_curve(dataset, sample_of(values)))
+        return Raster.toned(values, display_curve(dataset, sample_of(values), tell))
     # Windows and tables apply to grey images only (PS3.3 C.11.2.1.2.2).
     values, colourfulness = grey_of(values)
     if values.dtype == "uint8":

@@ -1,6 +1,6 @@
 """From a DICOM's three samples a pixel to RGB."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from pydicom.pixels.processing import convert_color_space
@@ -13,15 +13,21 @@ _GREY_SHARE = 0.99
 _FEWEST_GREYS = 32
 
 
-def rgb_of(values: Values, photometric: str) -> Values:
-    """Follow the header, unless only another colour space or order of samples shows a grey film."""
-    stated = photometric.startswith("YBR_FULL")
-    spaces = (stated, not stated) if values.dtype == np.uint8 else (stated,)
-    for ordered in _orders(values):
-        for is_ybr in spaces:
-            if _is_grey_film(_converted(sample_of(ordered), is_ybr)):
-                return _converted(ordered, is_ybr)
-    return _converted(values, stated)
+def rgb_of(values: Values, stated: str, decoded_as: str, tell: Callable[[str], None]) -> Values:
+    """Follow the file, unless only another colour space or order of samples shows a grey film.
+
+    The header's colour space is `stated`. A decoder may convert it, or go by a JPEG's own markers.
+    """
+    usual = decoded_as.startswith("YBR_FULL")
+    spaces = (usual, not usual) if values.dtype == np.uint8 else (usual,)
+    for ordered, is_ybr in ((each, space) for each in _orders(values) for space in spaces):
+        if _is_grey_film(_converted(sample_of(ordered), is_ybr)):
+            if (stated == "RGB") if is_ybr else (usual and stated != "RGB"):
+                tell("The header's colour space is wrong. The one that gives a grey film was used.")
+            if ordered is not values:
+                tell("The header's order of colours is wrong. The other order was used.")
+            return _converted(ordered, is_ybr)
+    return _converted(values, usual)
 
 
 def _orders(values: Values) -> Iterator[Values]:

@@ -2,6 +2,7 @@
 
 import re
 import struct
+from collections.abc import Callable
 from itertools import product
 
 import numpy as np
@@ -10,7 +11,7 @@ from pydicom.encaps import generate_frames
 from pydicom.pixels.decoders.base import get_decoder
 
 from uqcxr.errors import FilmError
-from uqcxr.imaging.damage import CORRUPT_JPEG, has_hole, is_torn, listening
+from uqcxr.imaging.damage import CORRUPT_JPEG, decoder_warnings, has_hole
 from uqcxr.imaging.dicom_colours import rgb_of
 from uqcxr.imaging.pictures import check_jpeg
 from uqcxr.imaging.raster import Values
@@ -29,7 +30,7 @@ _DECODERS = {
     uid.JPEGExtended12Bit: "pillow",
     uid.JPEGLossless: "gdcm",
     uid.JPEGLosslessSV1: "gdcm",
-    **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "pyjpegls"),
+    **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "gdcm"),
     # GDCM uses every core, and pylibjpeg one.
     **dict.fromkeys((uid.JPEG2000Lossless, uid.JPEG2000), "gdcm"),
     **dict.fromkeys((uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K), "pylibjpeg"),
@@ -37,7 +38,7 @@ _DECODERS = {
 _JPEG_FRAME_MARKERS = {*range(0xC0, 0xD0), 0xF7} - {0xC4, 0xC8, 0xCC}
 
 
-def frame_of(dataset: Dataset) -> Values:
+def frame_of(dataset: Dataset, tell: Callable[[str], None]) -> Values:
     """Return (height, width), or (height, width, 3) in RGB. The dataset is changed on the way."""
     keyword = next((each for each in _PIXEL_KEYWORDS if each in dataset), None)
     if keyword is None:
@@ -48,7 +49,7 @@ def frame_of(dataset: Dataset) -> Values:
         raise FilmError(CUT_OFF)
     syntax = _syntax_of(dataset, encapsulated=declared == _UNDEFINED_LENGTH)
     try:
-        return _decoded(dataset, syntax, raw.value, getattr(raw, "value_tell", 0))
+        return _decoded(dataset, syntax, raw.value, getattr(raw, "value_tell", 0), tell)
     except (FilmError, MemoryError):
         raise
     except Exception as error:
@@ -71,7 +72,9 @@ def _syntax_of(dataset: Dataset, *, encapsulated: bool) -> uid.UID:
     return uid.ExplicitVRLittleEndian if little_endian else uid.ExplicitVRBigEndian
 
 
-def _decoded(dataset: Dataset, syntax: uid.UID, pixel_data: bytes, offset: int) -> Values:
+def _decoded(
+    dataset: Dataset, syntax: uid.UID, pixel_data: bytes, offset: int, tell: Callable[[str], None]
+) -> Values:
     # Old and hand-made files leave out what has only one sensible value.
     for keyword, usual in (
         ("SamplesPerPixel", 1),
@@ -89,8 +92,6 @@ def _decoded(dataset: Dataset, syntax: uid.UID, pixel_data: bytes, offset: int) 
         raise FilmError("The DICOM file is damaged: a part of its pixels is lost. Copy it again.")
     if syntax not in _DECODERS:
         _check_length(dataset, len(pixel_data))
-        if is_torn(pixel_data, row_bytes, offset):
-            raise FilmError(CUT_OFF)
         # Before 2014 the stored bits could lie at the top of each word (PS3.5 8.1.1).
         if dataset.BitsStored <= (dataset.get("HighBit") or 0) < dataset.BitsAllocated:
             spare_low_bits = dataset.HighBit + 1 - dataset.BitsStored
@@ -103,20 +104,22 @@ def _decoded(dataset: Dataset, syntax: uid.UID, pixel_data: bytes, offset: int) 
     dataset.file_meta.TransferSyntaxUID = syntax
     is_grey = dataset.PhotometricInterpretation.startswith("MONO") and dataset.SamplesPerPixel == 1
     read = _greys if is_grey and dataset.BitsAllocated in (8, 16) else _by_decoder
-    values = read(dataset, syntax, pixel_data)
+    values = read(dataset, syntax, pixel_data, tell)
     if syntax not in _DECODERS or syntax == uid.RLELossless:
         _check_not_swapped(dataset, values)
     return values >> spare_low_bits if spare_low_bits else values
 
 
-def _by_decoder(dataset: Dataset, syntax: uid.UID, pixel_data: bytes) -> Values:
+def _by_decoder(
+    dataset: Dataset, syntax: uid.UID, pixel_data: bytes, tell: Callable[[str], None]
+) -> Values:
     plugin = _DECODERS.get(syntax, "")
     # Pillow is the surer of a JPEG's colours, but it keeps quiet about damage.
     if plugin == "pillow" and dataset.SamplesPerPixel == 1:
         plugin = "gdcm"
     elif plugin == "pillow":
         check_jpeg(_codestream(pixel_data))
-    with listening() as complaints:
+    with decoder_warnings() as complaints:
         values, decoded_as = get_decoder(syntax).as_array(
             dataset, index=0, decoding_plugin=plugin, raw=True
         )
@@ -128,7 +131,8 @@ def _by_decoder(dataset: Dataset, syntax: uid.UID, pixel_data: bytes) -> Values:
             raise _wrong_size(dataset, f"{int(held):,} pixels")
     if values.ndim == 2:
         return values
-    return rgb_of(values, str(decoded_as["photometric_interpretation"]))
+    space = str(decoded_as["photometric_interpretation"])
+    return rgb_of(values, dataset.PhotometricInterpretation, space, tell)
 
 
 def _codestream(pixel_data: bytes) -> bytes:
@@ -144,14 +148,16 @@ def _check_length(dataset: Dataset, length: int) -> None:
         raise _wrong_size(dataset, f"{int(length / pixel_bytes):,} pixels")
 
 
-def _greys(dataset: Dataset, syntax: uid.UID, pixel_data: bytes) -> Values:
+def _greys(
+    dataset: Dataset, syntax: uid.UID, pixel_data: bytes, tell: Callable[[str], None]
+) -> Values:
     """With a wrong sign or too few bits in the header, shades wrap round from white to black."""
     bits, signed = dataset.BitsStored, bool(dataset.PixelRepresentation)
     # These two say their own depth. Of the rest, decoders would clear the bits past the header's.
     knows_depth = syntax in (*uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes)
     if not knows_depth:
         dataset.BitsStored = dataset.BitsAllocated
-    words = _by_decoder(dataset, syntax, pixel_data)
+    words = _by_decoder(dataset, syntax, pixel_data, tell)
     words = words.astype(words.dtype.newbyteorder("="), copy=False)
     whole = 8 * words.itemsize
     height, width = words.shape
@@ -161,11 +167,22 @@ def _greys(dataset: Dataset, syntax: uid.UID, pixel_data: bytes) -> Values:
         middle = _low_bits(words[rows, width // 5 : -width // 5], *reading).astype(np.int32)
         return float((np.abs(np.diff(middle)) > np.ptp(middle) / 2).mean())
 
-    stated = (whole if knows_depth else bits, signed)
-    if leaps(stated) < _MOST_LEAPS:
-        return _low_bits(words, *stated)
-    smoothest = min(product((whole, bits), (False, True)), key=leaps)
-    return _low_bits(words, *(smoothest if 10 * leaps(smoothest) < leaps(stated) else stated))
+    reading = (whole if knows_depth else bits, signed)
+    if leaps(reading) >= _MOST_LEAPS:
+        # Of readings that are equally smooth, the first departs least from the header.
+        readings = product((reading[0], whole, bits), (signed, not signed))
+        if 10 * leaps(smoothest := min(readings, key=leaps)) < leaps(reading):
+            reading = smoothest
+    values = _low_bits(words, *reading)
+    if reading[1] != signed:
+        stated, read = ("signed", "unsigned") if signed else ("unsigned", "signed")
+        tell(f"The header says that the pixels are {stated}, but they were read as {read}.")
+    # Lossy compression may overshoot a little.
+    if reading[0] > bits and int(values.max()) - int(values.min()) > 1.05 * 2**bits:
+        tell(
+            f"The header says that the pixels have {bits} bits, but they have more. All were read."
+        )
+    return values
 
 
 def _low_bits(words: Values, bits: int, signed: bool) -> Values:

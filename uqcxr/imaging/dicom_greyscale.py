@@ -5,7 +5,7 @@ they index a table in its output's type, which wraps for 8-bit tables; and they 
 table.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -20,14 +20,17 @@ _MOST_FLATTENED = 0.1
 _LEAST_CONTRAST = 0.25
 
 
-def display_curve(dataset: Dataset, sample: Values) -> Curve:
+def display_curve(dataset: Dataset, sample: Values, tell: Callable[[str], None]) -> Curve:
     """Return the file's first presentation that shows this film, or else the film's own range."""
     modality = _modality_curve(dataset, sample)
     values = np.where(_is_padding(dataset, sample), np.nan, modality(sample.astype(np.float64)))
     if np.isnan(values).all():
         values = modality(sample.astype(np.float64))
-    shown = (curve for curve in _voi_curves(dataset, values) if _shows(curve, values))
-    voi = next(shown, None) or spanning(values)
+    stated = list(_voi_curves(dataset, values))
+    voi = next((curve for curve in stated if _shows(curve, values)), None) or spanning(values)
+    if stated and voi is not stated[0]:
+        used = "a later one" if voi in stated else "the film's own range"
+        tell(f"The header's window would hide much of the film, so {used} was used.")
     # A DX file says both, and means one inversion (C.8.11.3.1.2).
     inverse = (
         text_of(dataset, "PhotometricInterpretation") == "MONOCHROME1"

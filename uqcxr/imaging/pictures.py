@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageFile
 
 from uqcxr.errors import FilmError, NotAFilmError
-from uqcxr.imaging.damage import CORRUPT_JPEG, has_hole, is_torn, listening
+from uqcxr.imaging.damage import CORRUPT_JPEG, decoder_warnings, has_hole
 from uqcxr.imaging.limits import check_size
 from uqcxr.imaging.raster import Raster, Values, grey_of, sample_of, spanning
 
@@ -48,7 +48,7 @@ def check_jpeg(data: bytes) -> None:
     # Zeros decode as a pattern, and with enough of them libjpeg never looks for the end.
     if data.endswith(bytes(256)) and _JPEG_END not in data[data.rfind(_JPEG_SCAN) :]:
         raise ValueError("it has no end")
-    with listening() as complaints:
+    with decoder_warnings() as complaints:
         _by_opencv(data)
     if CORRUPT_JPEG.search(complaints.getvalue()):
         raise ValueError("the decoder made pixels up")
@@ -148,7 +148,7 @@ def _is_filled_in(data: bytes, kind: str, image: Image.Image, values: Values) ->
             return _is_filled_in_tiff(data, image)
         case "BMP" if image.info["compression"] not in _BMP_RUN_LENGTHS:
             start = int.from_bytes(data[10:14], "little")
-            return _lacks_rows(data, start, (len(data) - start) // len(values))
+            return has_hole(data[start:], (len(data) - start) // len(values), start)
     return False
 
 
@@ -206,11 +206,7 @@ def _is_filled_in_tiff(data: bytes, image: Image.Image) -> bool:
                 zlib.decompress(data[start : start + length])
     if image.info["compression"] != "raw" or _STRIP_BYTES not in tags:
         return False
-    return _lacks_rows(data, starts[0], sum(lengths) // tags[_HEIGHT])
-
-
-def _lacks_rows(data: bytes, start: int, row_bytes: int) -> bool:
-    return is_torn(data, row_bytes) or has_hole(data[start:], row_bytes, start)
+    return has_hole(data[starts[0] :], sum(lengths) // tags[_HEIGHT], starts[0])
 
 
 def _is_deep_colour_png(data: bytes) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -54,6 +54,10 @@ class Raster:
         unsigned = values.view(f"u{values.itemsize}")
         every = np.arange(256**values.itemsize, dtype=unsigned.dtype).view(values.dtype)
         return cls(unsigned, shades(every.astype(np.float64)), colourfulness)
+
+    def blacked_out(self, hidden: NDArray[np.bool_]) -> "Raster":
+        black = 0 if self.shades is None else int(np.abs(self.shades).argmin())
+        return replace(self, values=np.where(hidden, self.values.dtype.type(black), self.values))
 
     def pixels(self) -> NDArray[np.float32]:
         if self.shades is not None:
