@@ -49,12 +49,7 @@ class _Report(AnyScriptPdf):
     ) -> None:
         self.set_font("sans", "B" if bold else "", size)
         self.set_text_color(colour)
-        text, leading = self.printable(text), size * 0.48
-        # Lines are cut unshaped: shaping anew for each letter takes seconds over a long note.
-        self.set_text_shaping(False)
-        for line in self.multi_cell(width, leading, text, dry_run=True, output="LINES"):  # type: ignore[union-attr]
-            self.set_text_shaping(True)
-            self.cell(width, leading, str(line), new_x="LMARGIN", new_y="NEXT")
+        self.multi_cell(width, size * 0.48, self.printable(text), align="L", new_x="LMARGIN")
 
 
 def case_pdf(
@@ -97,7 +92,6 @@ def _pictures(pdf: _Report, analysis: Analysis) -> None:
 def _findings(pdf: _Report, analysis: Analysis, verdicts: Sequence[RecordedAction]) -> None:
     scored = dict(ranked_findings(analysis))
     pdf.set_font("sans", "", 9)
-    pdf.set_text_shaping(not "".join(analysis.findings).isascii())
     with pdf.table(
         col_widths=tuple(_COLUMNS.values()),
         text_align="LEFT",

@@ -22,6 +22,7 @@ class AnyScriptPdf(FPDF):
         super().__init__(format="A4")
         self.add_font("sans", "", FONTS / "NotoSans-Regular.ttf")
         self.add_font("sans", "B", FONTS / "NotoSans-Bold.ttf")
+        self.set_text_shaping(True)
         self._extra_fonts: list[str] = []
         # Otherwise "{nb}" in a note would become the number of pages.
         self.alias_nb_pages(None)  # type: ignore[arg-type]
