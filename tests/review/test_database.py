@@ -1,4 +1,6 @@
+import csv
 import gzip
+import io
 import os
 import signal
 import sqlite3
@@ -23,11 +25,12 @@ from uqcxr.findings import NIH_FINDINGS, NIH_NAMES
 from uqcxr.review import database
 from uqcxr.review.cases import first_read, standing
 from uqcxr.review.database import Database, database_url, migrations
+from uqcxr.review.exports.spreadsheets import write_cases, write_history
 from uqcxr.review.listing import CaseFilter, case_ids, earlier_films, same_study
 from uqcxr.review.schema import metadata
 from uqcxr.review.store import Store, open_store
 
-# Written once by the first release, and never to be made again.
+# Written once by the first release, with the two tables beside it, and never to be made again.
 FIRST_RELEASE = Path(__file__).with_name("first_release.sqlite.gz")
 
 SIGNS_FOR_EVER = """
@@ -67,15 +70,35 @@ def test_a_new_file_that_another_program_is_setting_up_is_waited_for(tmp_path, m
     assert store.case(add(store, 1)).queue == "flagged"
 
 
-def test_a_worklist_of_the_first_release_opens(backend, tmp_path, monkeypatch):
-    old = tmp_path / "old.sqlite"
-    old.write_bytes(gzip.decompress(FIRST_RELEASE.read_bytes()))
-    if backend == "sqlite":
-        monkeypatch.setenv("UQCXR_DATABASE_URL", f"sqlite:///{old}")
-    else:
-        _copy_at_first_revision(old, database_url())
+@pytest.fixture
+def old(tmp_path):
+    (tmp_path / "old.sqlite").write_bytes(gzip.decompress(FIRST_RELEASE.read_bytes()))
+    return tmp_path / "old.sqlite"
 
-    store = open_store()
+
+@pytest.fixture
+def open_old(old, backend, monkeypatch):
+    def opened():
+        if backend == "sqlite":
+            monkeypatch.setenv("UQCXR_DATABASE_URL", f"sqlite:///{old}")
+        else:
+            _copy_at_first_revision(old, database_url())
+        return open_store()
+
+    return opened
+
+
+def test_a_worklist_of_the_first_release_gives_the_tables_that_it_gave_then(open_old):
+    store = open_old()
+    for name, write in (("cases", write_cases), ("history", write_history)):
+        write(store, out := io.StringIO(newline=""))
+        text = FIRST_RELEASE.with_name(f"first_release_{name}.csv").read_text("utf-8-sig")
+        then, now = (list(csv.reader(it.splitlines())) for it in (text, out.getvalue()))
+        assert [row[: len(then[0])] for row in now] == then
+
+
+def test_a_worklist_of_the_first_release_opens(open_old, backend):
+    store = open_old()
 
     analysis, history = store.analysis(2), store.history(2)
     assert analysis.findings["Effusion"].probability == 0.6
@@ -94,11 +117,7 @@ def test_a_worklist_of_the_first_release_opens(backend, tmp_path, monkeypatch):
         assert backend != "sqlite" or connection.exec_driver_sql("PRAGMA auto_vacuum").scalar()
 
 
-def test_old_cases_gain_the_issuer_birth_date_and_time_of_their_files(
-    backend, tmp_path, monkeypatch
-):
-    old = tmp_path / "old.sqlite"
-    old.write_bytes(gzip.decompress(FIRST_RELEASE.read_bytes()))
+def test_old_cases_gain_the_issuer_birth_date_and_time_of_their_files(old, open_old):
     with closing(sqlite3.connect(old)) as connection, connection:
         for case_id, issuer in ((1, "North"), (2, "South"), (3, "North")):
             tags = {
@@ -109,12 +128,8 @@ def test_old_cases_gain_the_issuer_birth_date_and_time_of_their_files(
             change = "UPDATE films SET original = ? WHERE case_id = ?"
             connection.execute(change, (dicom(case_id, 600, **tags), case_id))
         connection.execute("UPDATE cases SET is_dicom = 1")
-    if backend == "sqlite":
-        monkeypatch.setenv("UQCXR_DATABASE_URL", f"sqlite:///{old}")
-    else:
-        _copy_at_first_revision(old, database_url())
 
-    store = open_store()
+    store = open_old()
 
     details = store.case(2).details
     assert (details.issuer, details.birth_date) == ("South", date(1950, 1, 2))

@@ -91,6 +91,15 @@ def test_a_zip_in_parts_ends_as_its_films(store, inbox, first_name, padded):
     assert queues(store) == [("a", "flagged"), ("b", "flagged")]
 
 
+@pytest.mark.parametrize(("patient", "left"), [("A", []), ("B", [("IM1.part", "manual")])])
+def test_a_film_that_stalled_under_a_temporary_name_ends_as_one(sqlite_store, inbox, patient, left):
+    (inbox / "IM1.part").write_bytes(dicom(1, 600, PatientID="A")[:200_000])
+    list(ingest(sqlite_store, FlaggingAnalyzer(), find_inputs([inbox])))
+    (inbox / "IM1.part").rename(inbox / "IM1").write_bytes(dicom(1, 600, PatientID=patient))
+    list(ingest(sqlite_store, FlaggingAnalyzer(), find_inputs([inbox])))
+    assert queues(sqlite_store) == [("IM1", "flagged"), *left]
+
+
 def test_an_uploaded_zip_that_was_cut_off_ends_as_its_films(sqlite_store):
     whole = zipped(a=picture(1))
     for data in (whole[:-300], whole):

@@ -4,11 +4,13 @@ A name does not show that it has, since senders reuse names: the content must co
 """
 
 import hashlib
+import io
 import os
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 import sqlalchemy as sa
 
@@ -39,13 +41,17 @@ def drop_beginnings(connection: sa.Connection, case_id: int, file: str, original
             connection.execute(cases.delete().filter_by(id=copy))
 
 
-def await_file(database: Database, case_id: int, each: Input) -> None:
-    """Note what there is of an input that gave no bytes: the ZIP so far, or its disc's index."""
+def await_file(database: Database, case_id: int, each: Input, data: bytes | None) -> None:
+    """Note what there is of an input that failed: its bytes, its ZIP so far or its disc's index."""
     length, proof, path = 0, None, each.path
-    if path and os.path.isfile(path):  # noqa: PTH113 (never raises)
+    if data:
+        length = len(data.rstrip(b"\0"))
+        proof = _content(io.BytesIO(data), length)
+    elif path and os.path.isfile(path):  # noqa: PTH113 (never raises)
         try:
-            length = _written_length(path)
-            proof = _content(path, length) if length else _inode(path)
+            with path.open("rb") as file:
+                length = _written_length(file)
+                proof = _content(file, length) if length else _inode(path)
         except OSError:
             proof = _status(path)
     index = str(path.absolute()) if path and is_index(path.name) else None
@@ -56,7 +62,7 @@ def await_file(database: Database, case_id: int, each: Input) -> None:
             connection.execute(awaited_files.insert(), row | {"case_id": case_id})
 
 
-def drop_awaiting(database: Database, case_id: int, each: Input, *, has_bytes: bool) -> None:
+def drop_awaiting(database: Database, case_id: int, each: Input, data: bytes | None) -> None:
     """Erase the unread cases that awaited this input, which is now that case, or its ZIP."""
     named = awaited_files.c.name_key.in_(_name_keys(each))
     awaiting = sa.select(awaited_files, cases.c.received_at).join(cases)
@@ -64,12 +70,15 @@ def drop_awaiting(database: Database, case_id: int, each: Input, *, has_bytes: b
         rows = connection.execute(awaiting.where(named, cases.c.id != case_id, UNREAD)).all()
     arrived = []
     for row in rows:
-        follows_soon = has_bytes and row.received_at and datetime.now(UTC) - row.received_at < _SOON
-        proofs: list[str | None] = [None] if follows_soon else []
-        if path := (Path(row.disc_index) if row.disc_index else each.path):
-            with suppress(OSError):
-                proofs += [_status(path), *([_inode(path)] if follows_soon else [])]
-                proofs += [_content(path, row.length)] if row.length and path.is_file() else []
+        is_soon = data and row.received_at and datetime.now(UTC) - row.received_at < _SOON
+        proofs: list[str | None] = [None] if is_soon else []
+        if data and row.length:
+            proofs.append(_content(io.BytesIO(data), row.length))
+        path = Path(row.disc_index) if row.disc_index else each.path
+        if path and os.path.isfile(path):  # noqa: PTH113
+            with suppress(OSError), path.open("rb") as file:
+                proofs += [_content(file, row.length) if row.length else _status(path)]
+                proofs += [_inode(path)] if is_soon else []
         if row.proof in proofs:
             arrived.append(row.case_id)
     if arrived:
@@ -84,20 +93,22 @@ def _name_keys(each: Input) -> list[str]:
     return [digest(*parts[:count]) for count in range(len(parts), 0, -1)] or [digest()]
 
 
-def _written_length(path: Path) -> int:
+def _written_length(file: IO[bytes]) -> int:
     """Return a file's length without the zeros that end it."""
-    with path.open("rb") as file:
-        for start in reversed(range(0, path.stat().st_size, _BLOCK)):
-            file.seek(start)
-            if written := file.read(_BLOCK).rstrip(b"\0"):
-                return start + len(written)
+    for start in reversed(range(0, file.seek(0, os.SEEK_END), _BLOCK)):
+        file.seek(start)
+        if written := file.read(_BLOCK).rstrip(b"\0"):
+            return start + len(written)
     return 0
 
 
-def _content(path: Path, length: int) -> str:
-    with path.open("rb") as file:
-        file.seek(max(length - _BLOCK, 0))
-        return hashlib.sha256(file.read(min(length, _BLOCK))).hexdigest()
+def _content(file: IO[bytes], length: int) -> str:
+    """Hash both ends of a file's first bytes, which is quick on a ZIP of any size."""
+    ends = hashlib.sha256()
+    for start in (0, max(length - _BLOCK, 0)):
+        file.seek(start)
+        ends.update(file.read(min(length, _BLOCK)))
+    return ends.hexdigest()
 
 
 def _inode(path: Path) -> str:

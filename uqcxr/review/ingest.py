@@ -101,7 +101,7 @@ def ingest(
             return each, _failed(analyzer, each, f"The file is empty.{_dated(each)}", None), None
         try:
             if known := store.find(digest, refuse_deleted=refuse_deleted):
-                incomplete.drop_awaiting(store.database, known.case_id, each, has_bytes=True)
+                incomplete.drop_awaiting(store.database, known.case_id, each, data)
                 return Outcome(each, known)
         except DeletedError:
             return Outcome(each)
@@ -121,9 +121,9 @@ def ingest(
             )
         except DeletedError:
             return Outcome(each)
-        if data is None:
-            incomplete.await_file(store.database, admission.case_id, each)
-        incomplete.drop_awaiting(store.database, admission.case_id, each, has_bytes=bool(data))
+        if has_failed:
+            incomplete.await_file(store.database, admission.case_id, each, data)
+        incomplete.drop_awaiting(store.database, admission.case_id, each, data)
         return Outcome(each, admission, analysis.reason, has_failed)
 
     for examined in overlapped(examine, inputs):

@@ -170,7 +170,7 @@ deletions = sa.Table(
     sa.Column("case_id", sa.Integer, primary_key=True),
 )
 
-# For a case that holds no file, how to know that file when it has arrived: see `incomplete.py`.
+# For a case whose file failed, how to know that file when it is whole: see `incomplete.py`.
 awaited_files = sa.Table(
     "awaited_files",
     metadata,

@@ -93,18 +93,20 @@ def write_dataset(
     remove_unfinished(folder)
     remove_unfinished(folder / "images")
     _remove_outdated(store, folder)
-    labelling, rows = Labelling(store), {}
+    labelling, rows, unusable = Labelling(store), {}, set()
     for labelled in labelling.cases(usable_only=True):
         case, name = labelled.case, _file_name(labelled.case)
-        if (original := store.original(case.id)) is None:  # It was deleted a moment ago.
-            continue
+        original = store.original(case.id) or b""
         if labelled.is_damaged or hashlib.sha256(original).hexdigest() != case.analysis.sha256:
-            on_damage(case.id)
+            unusable.add(case.id)
             continue
         save(folder / "images" / name, original)
         rows[case.id] = spreadsheets.case_row(labelled, hide_identities=True) | {"film": name}
         yield
     signed = _remove_outdated(store, folder)
+    # The others were deleted meanwhile.
+    for case_id in sorted(unusable & signed):
+        on_damage(case_id)
     if not (kept := [row for case_id, row in rows.items() if case_id in signed]):
         raise ExportError("No analysed case is signed yet, so there are no labels to export.")
     table = io.StringIO(newline="")
