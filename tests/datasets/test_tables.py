@@ -66,6 +66,7 @@ SAVED = {
     "header again": lambda t: t + t.splitlines()[0],
     "header again, with its mark": lambda t: f"\ufeff{t}\ufeff{t.splitlines()[0]}",
     "spaced finding": lambda t: t.replace("Pleural_Thickening", "Pleural Thickening"),
+    "colour codes": lambda t: t.replace("Mass", "\x1b[32mMass\x1b[0m"),
     "lower case": str.lower,
     "gzip": lambda t: gzip.compress(t.encode()),
     "xlsx": workbook,
@@ -100,8 +101,9 @@ FAULTS = {
     "two sheets": (workbook(CLEAN, copy=True), "on 2 sheets"),
     "error in a cell": (workbook("film,Mass\na,#REF!"), "row 2: Mass is '#REF!'"),
     "formula never worked out": (workbook("film,Mass\na,=1/2"), "row 2: Mass is '=1/2'"),
+    "half copied": ((CLEAN + "c,0,0\n" * 900).encode() + bytes(512), "damaged"),
     "a far cell": (workbook(CLEAN, far="x"), "far from its table, down to row 1,048,576"),
-    "total": (b"film,Mass\na,0.5\nTotal,0.5\n", "row 3.*no film"),
+    "total": (b"film,Mass\na,0.5\nTotal,1.5\n", "row 3.*no film"),
 }
 
 

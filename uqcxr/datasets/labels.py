@@ -111,8 +111,9 @@ def read_boxes(
         return all(has_heading(headings, each) for each in (FILM_HEADINGS, LIST_HEADINGS, *sides))
 
     table = read_table(source, is_header, "film, finding, x, y, w and h", name=name)
+    films = table.films()
     findings = Vocabulary(expected).named_in(table, table.need(*LIST_HEADINGS))
-    boxes = pd.DataFrame({"film": table.films(), "finding": findings})
+    boxes = pd.DataFrame({"film": films, "finding": findings})
     # NIH's own table, whose header has `Bbox [x,y,w,h]`, counts pixels of its square films.
     scale = 1 if table.find("bboxx") is None else _NIH_SIDE
     for spellings in sides:

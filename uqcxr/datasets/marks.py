@@ -150,7 +150,7 @@ def _is_chexperts(table: Table, clear_column: int | None) -> bool:
     keys = set(map(spelling_key, table.headings))
     return (
         "frontallateral" in keys
-        or (clear_column is not None and keys >= CHEXPERT_KEYS)
+        or (clear_column is not None and len(keys & CHEXPERT_KEYS) > 1)
         or bool(table.text(table.film_column()).str.contains(_CHEXPERT_FILM).all())
     )
 

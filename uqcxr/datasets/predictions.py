@@ -52,7 +52,7 @@ def read_predictions(
         partial(_is_header, vocabulary),
         "a column of films and a column for each finding",
         name=name,
-        holds_numbers=vocabulary.knows_heading,
+        holds_numbers=lambda heading: spelling_key(heading) not in ("", *_NOT_FINDINGS),
     )
     member_column = table.find("member")
     columns = _columns(table, vocabulary, tell)
@@ -163,7 +163,7 @@ def _columns(table: Table, vocabulary: Vocabulary, tell: Tell) -> dict[str, int]
     for name in columns:
         if meant := vocabulary.misspelled(name):
             tell(f"{table.name}: {name} counts as a finding of its own. Is it meant for {meant}?")
-    if empty := [name for name, column in columns.items() if table.is_blank(column)]:
+    if empty := [name for name, column in columns.items() if table.cells[column].isna().all()]:
         tell(f"{table.name} has only blanks for {some_of(empty, 20)}: left out of every figure.")
     return {name: column for name, column in columns.items() if name not in empty}
 

@@ -53,7 +53,7 @@ class Vocabulary:
 
     def name(self, word: str) -> str:
         key = spelling_key(word)
-        return self._known.get(key) or self._first_spellings.setdefault(key, word)
+        return self._known.get(key) or self._first_spellings.setdefault(key, " ".join(word.split()))
 
     def misspelled(self, word: str) -> str | None:
         """Return the known finding that an unknown word is nearly the name of."""

@@ -25,9 +25,11 @@ _HEADER_WITHIN_ROWS = 50
 _SEPARATORS = ",;\t|"
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile)
 
-# All but tabs and line ends, in UTF-8. A terminal would act on them when a message quotes a cell.
-_CONTROLS = bytes.maketrans(_C0 := bytes({*range(32), 127} - {9, 10, 13}), b" " * len(_C0))
-_C1_CONTROLS = re.compile(rb"\xc2[\x80-\x9f]")
+# A terminal would act on these when a message quotes a cell. They become spaces.
+_ASCII_CONTROLS = bytes({*range(32), 127} - set(b"\t\r\n"))
+_TO_SPACES = bytes.maketrans(_ASCII_CONTROLS, b" " * len(_ASCII_CONTROLS))
+_OTHER_CONTROLS = re.compile(rb"\xc2[\x80-\x9f]")
+_COLOUR_CODES = re.compile(rb"\x1b\[[0-9;]*m")
 
 TableFile = str | Path | bytes
 HeaderTest = Callable[[list[str]], int]
@@ -112,9 +114,10 @@ def _sheets(data: bytes, name: str) -> list[bytes]:
         members = zipfile.ZipFile(io.BytesIO(data)).infolist()
         _check_length(sum(member.file_size for member in members), name)
         sheets = sheets_as_csv(data, name)
-    elif b"\0" in data[:4096]:
-        raise TableError(f"{name} is not CSV or xlsx. Save it as one of those.")
-    return [_C1_CONTROLS.sub(b" ", sheet.translate(_CONTROLS)) for sheet in sheets]
+    elif b"\0" in data:
+        raise TableError(f"{name} is not CSV or xlsx, or is damaged. Save or copy it again.")
+    sheets = [_COLOUR_CODES.sub(b"", sheet).translate(_TO_SPACES) for sheet in sheets]
+    return [_OTHER_CONTROLS.sub(b" ", sheet) for sheet in sheets]
 
 
 def _first_lines(sheet: bytes) -> list[str]:

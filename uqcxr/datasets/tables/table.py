@@ -45,13 +45,15 @@ class Table:
     def film_column(self) -> int:
         """Return the column of film names, which pandas writes first and with no heading."""
         unheaded = self.find(*FILM_HEADINGS) is None and self.headings[0] == ""
-        if unheaded and not self.text(0).str.fullmatch(r"\d*").all():
-            return 0
-        return self.need(*FILM_HEADINGS)
+        is_first = unheaded and not self.text(0).str.fullmatch(r"\d*").all()
+        column = 0 if is_first else self.need(*FILM_HEADINGS)
+        self.check(
+            self.cells[column].isin(_SUMMARIES), column, "which is no film. Take the row out."
+        )
+        return column
 
     def by_name(self, names: dict[int, str], *, preferred: Collection[int]) -> dict[str, int]:
-        """Return each name's column. Of two for one name, such as `Mass` and `prob_Mass`, one
-        must be preferred."""
+        """Return each name's column. Of `Mass` and `prob_Mass`, one must be preferred."""
         first: dict[str, int] = {}
         second: dict[str, int] = {}
         for column, name in names.items():
@@ -65,15 +67,11 @@ class Table:
             return pd.Series("", index=self.cells.index, dtype=str)
         return self.cells[column].astype(str).where(self.cells[column].notna(), "").str.strip()
 
-    def is_blank(self, column: int) -> bool:
-        return bool(self.cells[column].dropna().isin(BLANKS).all())
-
     def films(self) -> "pd.Series[str]":
         column = self.film_column()
         names = self.text(column)
         self.check(names == "", column, "but every row needs its film's name.")
         self.check(names.str.contains("\ufffd"), column, "which is not UTF-8. Save as CSV UTF-8.")
-        self.check(names.isin(_SUMMARIES), column, "which is no film. Take the row out.")
         return names
 
     def mapped(self, column: int | None, read: Callable[[str], object]) -> "pd.Series[Any]":
