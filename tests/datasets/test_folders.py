@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from uqcxr.datasets.folders import find_films, read_dataset
@@ -128,3 +129,32 @@ def test_the_splits_tables_and_the_boxes_share_their_findings(lay_out):
     assert (dataset.finding_names, dataset.extras) == (("Rib fracture",), ("scanner",))
     assert dataset.films[["Rib fracture", "scanner"]].to_numpy().tolist() == [[1, "x"], [0, ""]]
     assert dataset.boxes["finding"].tolist() == ["Rib fracture"]
+
+
+def test_second_opinions_and_opacities_come_with_the_labels(lay_out):
+    tables = {
+        "audit.csv": "film,labels\na.png,Pneumonia|Edema\nb.png,Mass\nc.png,No Finding",
+        "boxes.csv": "film,finding,x,y,w,h\na,Edema,0,0,1,1",
+        "opacity_boxes.csv": "film,x,y,w,h\nA.jpg,.1,0,.2,1\nA.jpg,.6,0,.2,1\nb,0,0,1,1",
+        "second_opinions.csv": (
+            "film,rsna_class,pneumothorax_confirmed,problem\n"
+            "A.jpg,Opacity,1,poor quality\nb,,,rotated\nc,normal,0,\nz,normal,0,"
+        ),
+    }
+    dataset = read_dataset(lay_out("a.png", "b.png", "c.png", **tables))
+    opinions = dataset.opinions
+    assert opinions["unusable"].to_dict() == {"a.png": False, "b.png": True, "c.png": False}
+    for column in ("abnormal", "pneumothorax"):
+        np.testing.assert_equal(opinions[column].to_numpy(), [1, np.nan, 0])
+    assert len(dataset.boxes) == 1
+    assert dataset.boxes_with_opacities()[["film", "finding", "x"]].to_numpy().tolist() == [
+        ["a.png", "Edema", 0],
+        ["a.png", "Pneumonia", 0.1],
+        ["a.png", "Pneumonia", 0.6],
+    ]
+
+
+def test_an_unknown_opinion_is_a_fault(lay_out):
+    tables = {"labels.csv": "film,Mass\na,1", "second_opinions.csv": "film,problem\na,blurred"}
+    with pytest.raises(TableError, match=r"row 2: problem is 'blurred'.*not frontal, rotated"):
+        read_dataset(lay_out("a.png", **tables))

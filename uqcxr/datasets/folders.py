@@ -18,6 +18,7 @@ from uqcxr.datasets.labels import (
     read_labels,
     split_named,
 )
+from uqcxr.datasets.opinions import read_opacities, read_opinions, with_opacities
 from uqcxr.datasets.tables.notices import Tell, counted, printable, some_of, warn
 from uqcxr.datasets.tables.reading import header_fit
 from uqcxr.datasets.vocabulary import Expected, Vocabulary
@@ -27,6 +28,7 @@ from uqcxr.imaging.sources import Input, files_under, is_junk, is_table
 
 _NIH_TABLES = ("data_entry_2017_v2020", "data_entry_2017")
 _BOX_TABLES = ("boxes", "bbox_list_2017")
+_OPINIONS, _OPACITIES = "second_opinions", "opacity_boxes"
 # NIH leaves the choice of val to its users, so training draws that from "train".
 _NIH_SPLIT_LISTS = {"train_val_list.txt": "train", "test_list.txt": "test"}
 _MOST_LISTED = 50
@@ -42,6 +44,10 @@ class Dataset:
     """As `read_boxes` gives it, with film names spelled as in `films`; may be empty."""
     findings: tuple[Finding, ...] = NIH_FINDINGS
     """Each is a column of `films`."""
+    opinions: pd.DataFrame | None = None
+    """As `read_opinions` gives it, indexed by film as spelled in `films`. It may lack some."""
+    opacities: pd.DataFrame | None = None
+    """Boxes that name no finding."""
 
     @property
     def finding_names(self) -> tuple[str, ...]:
@@ -51,6 +57,11 @@ class Dataset:
     def extras(self) -> tuple[str, ...]:
         """The labels' other columns, as text."""
         return extra_columns(self.films)
+
+    def boxes_with_opacities(self) -> pd.DataFrame:
+        if self.opacities is None:
+            return self.boxes
+        return with_opacities(self.boxes, self.opacities, self.films, self.finding_names)
 
 
 def read_dataset(place: Path, *, expected: Expected = NIH_FINDINGS, tell: Tell = warn) -> Dataset:
@@ -67,7 +78,14 @@ def read_dataset(place: Path, *, expected: Expected = NIH_FINDINGS, tell: Tell =
         films["split"] = _official_splits(folder, films["film"].tolist(), tell)
     films["path"] = pd.Series(_paths_of(films["film"].tolist(), folder, tell))
     findings = tuple(map(vocabulary.finding, finding_columns(films)))
-    return Dataset(films, _boxes_in(tables, films["film"].tolist(), findings, tell), findings)
+    names, opinions, opacities = films["film"].tolist(), None, None
+    if table := _named(tables, (_OPINIONS,)):
+        opinions = _of_films(read_opinions(table, tell=tell), names, table, tell).set_index("film")
+        if len(twice := opinions.index[opinions.index.duplicated()]):
+            raise TableError(f"{table} names a film in two ways: {some_of(twice)}. Keep one row.")
+    if table := _named(tables, (_OPACITIES,)):
+        opacities = _of_films(read_opacities(table), names, table, tell)
+    return Dataset(films, _boxes_in(tables, names, findings, tell), findings, opinions, opacities)
 
 
 def find_films(folder: Path, names: Iterable[str]) -> dict[str, Path]:
@@ -98,7 +116,9 @@ def _label_tables(
             rest = f", not from {some_of(others)}. To use that, give its path" if others else ""
             tell(f"{folder}: the labels are from {usual.name}{rest}.")
         return {usual: ""}
-    tables = [table for table in tables if _stem(table) not in _BOX_TABLES]
+    tables = [
+        table for table in tables if _stem(table) not in (*_BOX_TABLES, _OPINIONS, _OPACITIES)
+    ]
     if not tables:
         raise TableError(f"{folder} holds no table of labels. Put labels.csv in it.")
     fits = [header_fit(table, partial(is_labels_header, vocabulary=vocabulary)) for table in tables]
@@ -199,11 +219,15 @@ def _boxes_in(
     if not labelled.all():
         others = some_of(boxes["finding"][~labelled].unique())
         tell(f"{table}: left out the boxes of {others}, which the labels lack.")
-    boxes = boxes[labelled]
-    places = candidates(boxes["film"].tolist(), films)
-    known = pd.Series([len(fitting) == 1 for fitting in places], boxes.index, bool)
+    return _of_films(boxes[labelled], films, table, tell)
+
+
+def _of_films(rows: pd.DataFrame, films: list[str], table: Path, tell: Tell) -> pd.DataFrame:
+    """Keep the rows of labelled films, and spell their names as the labels do."""
+    places = candidates(rows["film"].tolist(), films)
+    known = pd.Series([len(fitting) == 1 for fitting in places], rows.index, bool)
     if not known.all():
-        strays = boxes["film"][~known].unique()
-        tell(f"{table}: left out the boxes of {counted(len(strays), 'unlabelled film')}.")
+        strays = rows["film"][~known].unique()
+        tell(f"{table}: left out the rows of {counted(len(strays), 'unlabelled film')}.")
     spelled = [films[fitting[0]] for fitting in places if len(fitting) == 1]
-    return boxes[known].assign(film=spelled).reset_index(drop=True)
+    return rows[known].assign(film=spelled).reset_index(drop=True)

@@ -23,6 +23,7 @@ DETAIL_COLUMNS = ("film", "patient", "split", "weight", "age", "sex", "view", "p
 """The columns that are neither findings nor extra. Only a `Dataset` has `path`, and only
 exported verdicts have `sample_gap`: the most films that one gap in the reading can hide."""
 BOX_COLUMNS = ["film", "finding", "x", "y", "w", "h"]
+_BOX_SIDES = (("x", "bboxx"), ("y",), ("w", "width"), ("h", "height"))
 _NIH_SIDE = 1024
 
 _HEADINGS = {
@@ -105,22 +106,30 @@ def read_boxes(
     source: TableFile, *, name: str | None = None, expected: Expected = ()
 ) -> pd.DataFrame:
     """Return a row a box: film, finding, and x, y, w, h in fractions of the film's size."""
-    sides = (("x", "bboxx"), ("y",), ("w", "width"), ("h", "height"))
 
     def is_header(headings: list[str]) -> bool:
-        return all(has_heading(headings, each) for each in (FILM_HEADINGS, LIST_HEADINGS, *sides))
+        return has_box_sides(headings) and has_heading(headings, LIST_HEADINGS)
 
     table = read_table(source, is_header, "film, finding, x, y, w and h", name=name)
     films = table.films()
     findings = Vocabulary(expected).named_in(table, table.need(*LIST_HEADINGS))
-    boxes = pd.DataFrame({"film": films, "finding": findings})
+    boxes = pd.DataFrame({"film": films, "finding": findings, **box_sides(table)})
+    return boxes.drop_duplicates().reset_index(drop=True)
+
+
+def has_box_sides(headings: list[str]) -> bool:
+    return all(has_heading(headings, each) for each in (FILM_HEADINGS, *_BOX_SIDES))
+
+
+def box_sides(table: Table) -> dict[str, NDArray[np.float64]]:
     # NIH's own table, whose header has `Bbox [x,y,w,h]`, counts pixels of its square films.
     scale = 1 if table.find("bboxx") is None else _NIH_SIDE
-    for spellings in sides:
+    sides = {}
+    for spellings in _BOX_SIDES:
         column = table.need(*spellings)
-        boxes[spellings[0]] = shares = table.numbers(column) / scale
+        sides[spellings[0]] = shares = table.numbers(column) / scale
         table.check(~((shares >= 0) & (shares <= 1)), column, "not a fraction of the film's size.")
-    return boxes.drop_duplicates().reset_index(drop=True)
+    return sides
 
 
 def is_labels_header(headings: list[str], vocabulary: Vocabulary | None = None) -> int:

@@ -129,8 +129,8 @@ def _in_columns(
 ) -> dict[str, NDArray[np.float64]]:
     if not columns:
         return {}
-    marks = np.stack([_marks(table, column) for column in columns.values()])
-    blank, clear = np.isnan(marks), _marks(table, clear_column) == 1
+    marks = np.stack([marks_in(table, column) for column in columns.values()])
+    blank, clear = np.isnan(marks), marks_in(table, clear_column) == 1
     if blank.any():
         blanks = counted(int(blank.sum()), "blank label")
         if _is_chexperts(table, clear_column):
@@ -155,7 +155,8 @@ def _is_chexperts(table: Table, clear_column: int | None) -> bool:
     )
 
 
-def _marks(table: Table, column: int | None) -> NDArray[np.float64]:
+def marks_in(table: Table, column: int | None) -> NDArray[np.float64]:
+    """Return a column's labels: 1, 0, -1 for unsure, or NaN."""
     values = table.mapped(column, _mark).to_numpy(np.float64)
     if column is not None:
         table.check(np.isinf(values), column, "but a label is 1, 0, -1 for unsure, or blank.")
