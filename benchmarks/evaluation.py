@@ -22,7 +22,10 @@ from sklearn import metrics
 from benchmarks.rows import Row, seconds
 from tests.browser.charts import choose, go_to, wait_until_drawn
 from tests.browser.driving import Server, launch_chromium, open_analyse
-from uqcxr.findings import FINDINGS
+from uqcxr.evidence import causes
+from uqcxr.evidence.filters import Filters, matching
+from uqcxr.evidence.loading import from_predictions
+from uqcxr.findings import NIH_NAMES
 from uqcxr.paths import cache_folder
 
 FILMS, SAMPLES = 22_433, 1000
@@ -50,13 +53,23 @@ def command(folder: Path) -> Iterator[Row]:
     yield Row(
         f"`uqcxr evaluate`, {FILMS:,} films, {SAMPLES:,} bootstrap samples",
         f"{ours:.1f} s",
-        f"{theirs:.0f} s for a scikit-learn loop over five of its figures "
+        f"{theirs:.0f} s for a scikit-learn loop over five of its metrics "
         f"(from {_TIMED_SAMPLES} samples)",
         theirs / ours,
     )
+    yield from slices(folder)
     _write_tables(folder, 10 * FILMS)
     ours = seconds(partial(_evaluate, folder, "huge", 200), 1)
     yield Row(f"`uqcxr evaluate`, {10 * FILMS:,} films, 200 samples", f"{ours:.1f} s")
+    yield from slices(folder)
+
+
+def slices(folder: Path) -> Iterator[Row]:
+    source = from_predictions(folder / "predictions.csv", folder / "labels.csv")
+    took, films = seconds(partial(causes.slices, source), 1), f"{len(source.films):,} films"
+    yield Row(f"{len(causes.tested_slices(source)):,} slices, {films}", f"{took:.1f} s")
+    took = seconds(partial(matching, source, Filters(groups={"site": "3"})), 3)
+    yield Row(f"Filtering by a column, {films}", f"{took:.2f} s")
 
 
 def pages(folder: Path) -> Iterator[Row]:
@@ -88,7 +101,7 @@ def pages(folder: Path) -> Iterator[Row]:
             wait_until_drawn(page, _FIRST_WORDS["Performance"])
             answers = [
                 _timed(page, partial(choose, page, "Finding", each), f"with {each.lower()} it")
-                for each in FINDINGS[:3]
+                for each in NIH_NAMES[:3]
             ]
             took = statistics.median(answers)
             yield Row(f"Choosing a finding from its menu, on {name}", f"{took:.2f} s")
@@ -96,11 +109,13 @@ def pages(folder: Path) -> Iterator[Row]:
 
 def _write_tables(folder: Path, count: int) -> tuple[pd.DataFrame, np.ndarray]:
     rng, names = np.random.default_rng(0), [f"film-{index}.png" for index in range(count)]
-    probability = expit(rng.normal(np.linspace(-2.5, -5, len(FINDINGS)), 1.3, (count, 14)))
-    labels = pd.DataFrame((rng.random(probability.shape) < probability) * 1, columns=FINDINGS)
+    probability = expit(rng.normal(np.linspace(-2.5, -5, len(NIH_NAMES)), 1.3, (count, 14)))
+    labels = pd.DataFrame((rng.random(probability.shape) < probability) * 1, columns=NIH_NAMES)
     labels = labels.assign(film=names, patient=rng.integers(count * 2 // 7, size=count))
+    for column, values in {"site": 30, "drain": 2, "scanner": 8, "dose": 1000}.items():
+        labels[column] = rng.integers(values, size=count)
     labels.to_csv(folder / "labels.csv", index=False)
-    predictions = pd.DataFrame(probability.round(7), columns=FINDINGS).assign(film=names)
+    predictions = pd.DataFrame(probability.round(7), columns=NIH_NAMES).assign(film=names)
     predictions.to_csv(folder / "predictions.csv", index=False)
     return labels, probability
 
@@ -129,7 +144,7 @@ def _one_resample(labels: pd.DataFrame, probability: np.ndarray) -> None:
     drawn = np.random.default_rng().integers(len(names), size=len(names))
     rows = np.repeat(np.arange(len(labels)), np.bincount(drawn, minlength=len(names))[patient])
     for truth, scores in zip(
-        labels[list(FINDINGS)].to_numpy()[rows].T, probability[rows].T, strict=True
+        labels[list(NIH_NAMES)].to_numpy()[rows].T, probability[rows].T, strict=True
     ):
         metrics.roc_auc_score(truth, scores)
         metrics.average_precision_score(truth, scores)

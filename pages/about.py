@@ -14,6 +14,6 @@ TEXTS = {
 
 shell.open_page()
 add_styles()
-index, tab = open_tab(list(TEXTS))
+index, tab = open_tab("About", dict.fromkeys(TEXTS, ()))
 with tab, st.container(key="prose"):
     st.markdown(list(TEXTS.values())[index](), anchors=False)

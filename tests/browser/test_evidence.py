@@ -12,13 +12,13 @@ from playwright.sync_api import expect
 
 from tests.browser.charts import choose, click_mark, go_to, open_tab, panel, wait_until_drawn
 from tests.browser.driving import Server
-from tests.evidence.made_up import write_tables
+from tests.evidence.made_up import own_tables, source_of, write_tables
 from tests.review.made_up import ALL_ABSENT, add, sign
 from uqcxr.bundle import Bundle
 from uqcxr.evidence import runs, scores
-from uqcxr.evidence.figures import pick, written
-from uqcxr.evidence.filters import Filters, matching
+from uqcxr.evidence.filters import Filters, film_token, matching
 from uqcxr.evidence.loading import from_bundle
+from uqcxr.evidence.metric_tables import pick, written
 from uqcxr.examples import offline_example
 from uqcxr.paths import DEFAULT_BUNDLE
 from uqcxr.plots.catalogue import PAGES
@@ -33,9 +33,10 @@ CanvasRenderingContext2D.prototype.fillText = function (text, ...place) {
   window.written.push(text);
   fillText.call(this, text, ...place);
 };"""
-FIRST_WORDS = {page: tabs[0].panels[-1].title for page, tabs in PAGES.items()} | {
+FIRST_WORDS = {page: tabs[0].panels[0].title for page, tabs in PAGES.items()} | {
     "Errors": "Labelled:"
 }
+ON_TEST = "effective size"
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +58,7 @@ def site(tmp_path_factory, shared_cache, test_films, boxed):
         patch.setenv("UQCXR_HOME", str(folder / "home"))
         patch.delenv("UQCXR_DATABASE_URL", raising=False)
         runs.save_run(test_films.take(test_films.films.index[::2]), "half")
+        runs.save_run(source_of(*own_tables()), "three")
         for seed, mark in enumerate(("present", "absent", "present")):
             case = add(open_store(), seed, name=f"Jane Doe {seed}.png")
             sign(open_store(), case, **ALL_ABSENT | {"Effusion": mark})
@@ -96,6 +98,7 @@ def test_every_tab_draws_on_the_test_films(page, site, test_films):
     visit(page, site, "performance", written(pick(scores.by_finding(test_films, "auroc"), "auroc")))
     with page.expect_download() as saved:
         panel(page, "AUROC by finding").get_by_role("button", name="Table").click()
+    assert saved.value.suggested_filename == "test-films-auroc-by-finding.csv"
     assert pd.read_csv(saved.value.path())["value"].tolist() == pytest.approx(
         scores.by_finding(test_films, "auroc")["value"].tolist(), abs=1e-5, nan_ok=True
     )
@@ -141,6 +144,7 @@ def test_a_click_on_a_chart_leads_to_a_film_and_the_link_can_be_shared(
     page, chance = new_page(), test_films.probability[boxed, 2]
     visit(page, site, "calibration?finding=Effusion&bins=width", "Where the probabilities lie")
     present = panel(page, "Where the probabilities lie").locator(".trace.bars").first
+    present.scroll_into_view_if_needed()
     click_mark(page, present.locator(".point").first)
     wait_until_drawn(page, "Labelled:")
     assert query_of(page) == {"finding": "Effusion", "p_max": "0.1", "label": "present"}
@@ -171,12 +175,71 @@ def test_a_lasso_lists_its_films_and_keys_step_through_them(page, site, test_fil
     wait_until_drawn(page, "This film is not at hand")
     picked = matching(test_films, Filters(**query_of(page)))
     assert 2 < len(picked) < len(matching(test_films, Filters(kind="missed")))
-    assert picked["doubt"].min() > 0.4
+    assert picked["uncertainty"].min() > 0.4
     expect(page.locator(".film-list li")).to_have_count(len(picked))
     page.locator(".film-list li").nth(1).click()
     page.keyboard.press("j")
     expect(page.locator(".film-heading")).to_contain_text(picked["film"].iloc[2])
-    expect(page).to_have_url(re.compile(f"film={picked.index[2]}"))
+    expect(page).to_have_url(re.compile(f"film={film_token(test_films, picked.index[2])}"))
+
+
+def test_a_click_on_the_map_opens_its_film(page, site):
+    visit(page, site, "errors?source=verdicts&tab=map&finding=Effusion&label=absent", "Every film")
+    click_mark(page, panel(page, "Every film").locator(".scatterlayer .point"))
+    wait_until_drawn(page, "Labelled:")
+    assert query_of(page)["film"] == "case-2"
+
+
+def test_choices_follow_to_the_next_page_and_back_undoes_them(page, site):
+    visit(page, site, "performance", ON_TEST)
+    choose(page, "Source", "Run: three")
+    wait_until_drawn(page, "3,000 films")
+    choose(page, "Finding", "ET tube")
+    wait_until_drawn(page, "with ET tube it finds")
+    go_to(page, "Calibration")
+    wait_until_drawn(page, "ET tube is there")
+    assert query_of(page) == {"source": "run:three", "finding": "ET tube"}
+    choose(page, "Source", "Test films")
+    wait_until_drawn(page, "the finding is there")
+    page.go_back()
+    wait_until_drawn(page, "ET tube is there")
+
+    visit(page, site, "performance", ON_TEST)
+    choose(page, "Source", "Run: three")
+    wait_until_drawn(page, "3,000 films")
+    page.go_back()
+    wait_until_drawn(page, ON_TEST)
+
+
+def test_links_to_former_tabs_open_at_their_charts(page, site):
+    visit(page, site, "uncertainty?tab=age-filtering&source=openi", "Entropy filtering")
+    expect(page.locator(".chart-title").first).to_have_text("Entropy filtering")
+    visit(page, site, "errors?doubt_min=0.9&order=doubtful", "Uncertainty 90% to 100%")
+    assert query_of(page) == {"uncertainty_min": "0.9", "order": "uncertain"}
+
+
+def test_the_worst_slice_leads_to_its_films(page, site):
+    visit(page, site, "errors?source=run:three&tab=causes", "ET tube where site is C")
+    click_mark(page, panel(page, "Where it does worst").locator(".scatterlayer .point").first)
+    wait_until_drawn(page, "Labelled:")
+    assert query_of(page) == {"source": "run:three", "finding": "ET tube", "group.site": "C"}
+    page.get_by_role("button", name="Columns").click()
+    choose(page, "drain", "drain: 1")
+    films = own_tables()[1].query("site == 'C' and drain == 1")
+    wait_until_drawn(page, f"{len(films)} of 3,000 films")
+
+
+def test_a_fourth_upload_removes_no_other(page, site, tmp_path):
+    visit(page, site, "calibration?tab=calls", "Misses")
+    paths = write_tables(source_of(*own_tables(60)), tmp_path)
+    for number in range(1, 5):
+        upload(page, *paths)
+        expect(page).to_have_url(re.compile(f"upload%3A{number}"))
+        wait_until_drawn(page, "no calls")
+    choose(page, "Source", "Upload 1: predictions.csv")
+    page.get_by_role("button", name="Upload").click()
+    page.get_by_role("button", name="Remove the open upload").click()
+    wait_until_drawn(page, "true findings are called unlikely")
 
 
 def test_sliders_move_the_threshold_and_narrow_the_list(page, site, test_films):
@@ -218,6 +281,9 @@ def test_hiding_identities_takes_the_sites_own_names_off_the_errors_page(
     visit(page, site, "errors?source=run:own", "Jane Doe 0.dcm")
     expect(page.locator(".viewer.painted")).to_contain_text("Jane Doe 0.dcm")
     expect(page.get_by_role("button", name="1 note")).to_be_visible()
+    expect(page.locator(".film-view .side")).to_be_hidden()
+    page.get_by_text("Show another model's maps and numbers").click()
+    expect(page.locator(".film-view .side")).to_be_visible()
 
     other = page.context.new_page()
     other.goto(f"{site.url}/worklist")
@@ -237,7 +303,7 @@ def test_hiding_identities_takes_the_sites_own_names_off_the_errors_page(
 
 
 def test_bad_links_and_uploads_are_explained(page, site, tmp_path):
-    visit(page, site, "errors?source=run:gone&finding=Gout&sex=F&film=x", "Labelled:")
+    visit(page, site, "errors?source=run:gone&finding=Gout&sex=F&film=x", "film is not among these")
     expect(page.get_by_text("a source that is not here")).to_be_visible()
     expect(page).to_have_url(f"{site.url}/errors?sex=F&film=x")
     (tmp_path / "logits.csv").write_text("film,Mass\na,-2\n")

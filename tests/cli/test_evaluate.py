@@ -7,11 +7,20 @@ import pandas as pd
 import pytest
 from sklearn import metrics as oracle
 
-from tests.evidence.made_up import outputs, tables, write_bundle, write_reads, write_tables
+from tests.evidence.made_up import (
+    OWN_FINDINGS,
+    outputs,
+    own_tables,
+    tables,
+    write_bundle,
+    write_reads,
+    write_tables,
+)
+from uqcxr.bundle import PATIENTS
 from uqcxr.cli import main
 from uqcxr.evidence import runs
 from uqcxr.evidence.loading import from_bundle
-from uqcxr.findings import FINDINGS
+from uqcxr.findings import NIH_NAMES
 from uqcxr.inference import scoring
 
 
@@ -34,7 +43,7 @@ def bundle(tmp_path):
 
 
 @pytest.fixture
-def figures(uqcxr):
+def evaluated(uqcxr):
     def run(predictions, labels):
         options = "--predictions", predictions, "--labels", labels, "--samples=20", "--json"
         return json.loads(uqcxr("evaluate", *options).out)
@@ -42,9 +51,9 @@ def figures(uqcxr):
     return run
 
 
-def test_chexnets_figures_equal_scikit_learns(figures, real_data):
+def test_chexnets_metrics_equal_scikit_learns(evaluated, real_data):
     paths = real_data / "chexnet/predictions.csv.gz", real_data / "chexnet/labels.csv.gz"
-    ours = figures(*paths)
+    ours = evaluated(*paths)
     predictions, labels = (pd.read_csv(path, index_col=0) for path in paths)
     truth = labels["Finding Labels"].str.get_dummies().loc[predictions.index]
     measures = {
@@ -53,34 +62,36 @@ def test_chexnets_figures_equal_scikit_learns(figures, real_data):
         "brier": oracle.brier_score_loss,
         "nll": oracle.log_loss,
     }
-    for figure, measure in measures.items():
-        theirs = [measure(truth[each], predictions[f"prob_{each}"]) for each in FINDINGS]
-        assert [ours["findings"][each][figure] for each in FINDINGS] == pytest.approx(theirs)
-        assert ours["macro"][figure] == pytest.approx(np.mean(theirs))
+    for metric, measure in measures.items():
+        theirs = [measure(truth[each], predictions[f"prob_{each}"]) for each in NIH_NAMES]
+        assert [ours["findings"][each][metric] for each in NIH_NAMES] == pytest.approx(theirs)
+        assert ours["macro"][metric] == pytest.approx(np.mean(theirs))
 
 
-def test_order_spelling_and_extension_change_nothing(figures, bundle, tmp_path):
+def test_order_spelling_and_extension_change_nothing(evaluated, bundle, tmp_path):
     source = from_bundle(bundle)
-    clean = figures(*write_tables(source, tmp_path))
+    clean = evaluated(*write_tables(source, tmp_path))
     predictions, _ = tables(source)
     messy = predictions.assign(film=predictions["film"].str.replace(".png", ".JPG"))
     messy = messy.iloc[::-1, ::-1].rename(columns=lambda name: name.upper().replace("_", " "))
     messy.to_csv(tmp_path / "predictions.csv", index=False, sep=";")
-    assert figures(tmp_path / "predictions.csv", tmp_path / "labels.csv") == clean
+    assert evaluated(tmp_path / "predictions.csv", tmp_path / "labels.csv") == clean
 
 
-def test_members_give_the_uncertainty_and_no_positives_is_not_estimable(figures, bundle, tmp_path):
+def test_members_give_the_uncertainty_and_no_positives_is_not_estimable(
+    evaluated, bundle, tmp_path
+):
     source = from_bundle(bundle)
     source = replace(source, films=source.films.assign(Hernia=0))
-    ours = figures(*write_tables(source, tmp_path, members=True))
+    ours = evaluated(*write_tables(source, tmp_path, members=True))
     macro, findings = ours["macro"], ours["findings"]
     assert macro["epistemic"] > 0
     assert macro["total"] == pytest.approx(macro["aleatoric"] + macro["epistemic"])
     assert findings["Hernia"]["auroc"] is None
-    assert macro["auroc"] == pytest.approx(np.mean([findings[f]["auroc"] for f in FINDINGS[:-1]]))
+    assert macro["auroc"] == pytest.approx(np.mean([findings[f]["auroc"] for f in NIH_NAMES[:-1]]))
 
 
-def test_a_bundles_figures_after_aggregating(uqcxr, bundle, tmp_path):
+def test_a_bundles_metrics_after_aggregating(uqcxr, bundle, tmp_path):
     write_reads(from_bundle(bundle), tmp_path)
     options = "--bundle", bundle.folder
     assert "uqcxr aggregate" in uqcxr("evaluate", *options, "--samples=20").out
@@ -94,7 +105,7 @@ def test_a_bundles_figures_after_aggregating(uqcxr, bundle, tmp_path):
     ):
         assert words in printed
     assert "Open-i" in printed.partition("== Other hospitals")[2].partition("==")[0]
-    assert "Beside CheXNet" in uqcxr("card", *options).out
+    assert "Against CheXNet" in uqcxr("card", *options).out
 
 
 def test_a_folder_with_training_patients_is_called_flattering(uqcxr, bundle, tmp_path, monkeypatch):
@@ -112,6 +123,42 @@ def test_a_folder_with_training_patients_is_called_flattering(uqcxr, bundle, tmp
     saved = runs.open_run("site")
     assert saved.film_folder == folder
     assert "flatter" in saved.cautions[0]
+
+
+def test_a_table_brings_its_own_findings_and_columns(evaluated, tmp_path):
+    predictions, labels = own_tables()
+    paths = tmp_path / "predictions.csv", tmp_path / "labels.csv"
+    predictions.to_csv(paths[0], index=False)
+    labels.to_csv(paths[1], index=False)
+    ours = evaluated(*paths)
+    assert tuple(ours["findings"]) == OWN_FINDINGS
+    assert ours["findings"]["ET tube"]["auroc"] == pytest.approx(
+        oracle.roc_auc_score(labels["ET tube"], predictions["ET tube"])
+    )
+    assert [ours["slices"][0][key] for key in ("finding", "column", "value")] == [
+        "ET tube",
+        "site",
+        "C",
+    ]
+    assert any("training patients are unknown" in note for note in ours["notes"])
+    assert "Jane Doe" not in json.dumps(ours)
+
+
+def test_a_bundle_that_lists_no_training_patients_says_so(uqcxr, bundle):
+    options = "evaluate", "--bundle", bundle.folder, "--split=openi", "--samples=20"
+    assert "unknown" not in uqcxr(*options).err
+    bundle.changed({PATIENTS: None})
+    assert "training patients are unknown" in uqcxr(*options).err
+
+
+def test_a_tables_escape_codes_do_not_reach_the_terminal(uqcxr, tmp_path):
+    predictions, labels = own_tables()
+    code, paths = "\x1b]0;title\x07", (tmp_path / "predictions.csv", tmp_path / "labels.csv")
+    pd.concat(predictions.assign(member=code + each) for each in "ab").to_csv(paths[0], index=False)
+    labels.assign(site=labels["site"] + code).to_csv(paths[1], index=False)
+    printed = uqcxr("evaluate", "--predictions", paths[0], "--labels", paths[1], "--samples=20")
+    assert "ET tube, site: C" in printed.out
+    assert not {"\x1b", "\x07"} & set(printed.out + printed.err)
 
 
 @pytest.mark.parametrize(

@@ -6,15 +6,18 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from tests.uncertainty.simulated import simulated_outputs
 from uqcxr.bundle import FITTED, PATIENTS, Bundle, outputs_files
 from uqcxr.bundle.fitted import Settings
 from uqcxr.calibration.fitting import fit
+from uqcxr.evidence.loading import from_predictions
 from uqcxr.evidence.source import Source
-from uqcxr.findings import FINDINGS
+from uqcxr.findings import NIH_NAMES
 from uqcxr.models.spec import MemberSpec
 
+OWN_FINDINGS = ("Mass", "Edema", "ET tube")
 TRAINING = {
     "data": {
         "films": {"train": 1234, "val": 600},
@@ -65,11 +68,11 @@ def tables(source, *, members=False):
     names = source.films[["film"]]
     if members:
         predictions = pd.concat(
-            names.assign(member=f"m{index}", **dict(zip(FINDINGS, each.T, strict=True)))
+            names.assign(member=f"m{index}", **dict(zip(source.findings, each.T, strict=True)))
             for index, each in enumerate(source.members)
         )
     else:
-        predictions = names.assign(**dict(zip(FINDINGS, source.probability.T, strict=True)))
+        predictions = names.assign(**dict(zip(source.findings, source.probability.T, strict=True)))
     return predictions, source.films.drop(columns="split")
 
 
@@ -83,11 +86,11 @@ def write_tables(source, folder, **options):
 def write_reads(source, folder, readers=5):
     """Write radiologists who each get a tenth of the labels wrong, and three's majority."""
     rng, names = np.random.default_rng(0), source.films["film"]
-    labels = source.films[list(FINDINGS)].to_numpy(int)
+    labels = source.films[list(NIH_NAMES)].to_numpy(int)
     reads = labels ^ (rng.random((readers, *labels.shape)) < 0.1)
 
     def sheet(marks, **columns):
-        return pd.DataFrame(marks, columns=FINDINGS).assign(film=names, **columns)
+        return pd.DataFrame(marks, columns=NIH_NAMES).assign(film=names, **columns)
 
     (folder / "nih").mkdir(parents=True)
     sheet(np.median(reads[:3], axis=0)).to_csv(folder / "nih/radiologist_labels.csv", index=False)
@@ -103,9 +106,42 @@ def small_source(labels, members, **details):
     count = len(labels)
     names = [f"film-{index}" for index in range(count)]
     films = pd.DataFrame({"film": names, "patient": names}).assign(
-        split="", weight=1.0, sex="", view="", **dict.fromkeys(("age", *FINDINGS), np.nan)
+        split="", weight=1.0, sex="", view="", age=np.nan, Effusion=np.array(labels, float)
     )
-    probabilities = np.full((len(members), count, len(FINDINGS)), np.nan)
-    probabilities[..., FINDINGS.index("Effusion")] = members
-    films["Effusion"] = np.array(labels, float)
-    return Source(title="Small", films=films, members=probabilities, samples=50, **details)
+    members = np.array(members, float)[..., None]
+    return Source(
+        title="Small", findings=("Effusion",), films=films, members=members, samples=50, **details
+    )
+
+
+def own_tables(count=3000, seed=0):
+    """Return predictions and labels for three findings, one of them not NIH's.
+
+    AP films have far more edema, and at site C the model only guesses at ET tube.
+    """
+    rng = np.random.default_rng(seed)
+    patients = rng.integers(count // 3, size=count)
+    labels = pd.DataFrame({"film": [f"film-{n}.png" for n in range(count)], "patient": patients})
+    predictions = labels[["film"]].copy()
+    labels = labels.assign(
+        view=rng.choice(["PA", "AP"], count),
+        site=rng.choice(list("ABCD"), count)[patients],
+        drain=rng.integers(2, size=count),
+        dose=rng.gamma(4, size=count).round(2),
+        name=[f"Jane Doe {patient}" for patient in patients],
+    )
+    for finding in OWN_FINDINGS:
+        odds = rng.normal(-2, 1, count)[patients] + rng.normal(0, 1, count)
+        odds += np.where(labels["view"] == "AP", 1.2, -1.2) * (finding == "Edema")
+        labels[finding] = (rng.random(count) < expit(odds)).astype(int)
+        guessing = (labels["site"] == "C") & (finding == "ET tube")
+        predictions[finding] = expit(np.where(guessing, rng.permutation(odds), odds))
+    return predictions, labels
+
+
+def source_of(predictions, labels):
+    files = (
+        (name, table.to_csv(index=False).encode())
+        for name, table in (("own.csv", predictions), ("labels.csv", labels))
+    )
+    return replace(from_predictions(*files), samples=50)

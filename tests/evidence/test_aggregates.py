@@ -11,11 +11,11 @@ from uqcxr.calibration.fitting import fit
 from uqcxr.errors import MissingEvidenceError, RunError
 from uqcxr.evidence import aggregating, answers
 from uqcxr.evidence.aggregates import write_aggregates
-from uqcxr.evidence.figures import ALL, pick
 from uqcxr.evidence.loading import from_bundle
-from uqcxr.findings import FINDINGS
+from uqcxr.evidence.metric_tables import ALL, pick
+from uqcxr.findings import NIH_NAMES
 
-MASS = FINDINGS.index("Mass")
+MASS = NIH_NAMES.index("Mass")
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ from uqcxr.bundle.fitted import Settings
 from uqcxr.calibration.fitting import fit
 from uqcxr.evidence import scores
 from uqcxr.evidence.card import model_card
-from uqcxr.evidence.figures import pick, written
+from uqcxr.evidence.metric_tables import pick, written
 
 
 def test_the_card_says_what_the_weights_saw_and_how_each_member_scores(bundle, source):
@@ -33,4 +33,13 @@ def test_a_setting_that_only_some_members_have_is_not_written_as_nan(tmp_path):
     recipes = {"first": {"recipe": {}}, "second": {"recipe": {"start_from": "first"}}}
     card = model_card(write_bundle(tmp_path, training={"members": recipes}))
     assert "| start_from | none / first |" in card
-    assert "Some members learned from others" in card
+    assert "Some members learned from others (second)" in card
+    assert "Synthetic" not in card
+
+
+def test_the_card_names_the_members_that_saw_synthetic_lesions(tmp_path):
+    recipes = {
+        n: {"recipe": {"lesions": {"mass_share": s}}} for n, s in (("first", 0), ("third", 0.1))
+    }
+    card = model_card(write_bundle(tmp_path, training={"members": recipes}))
+    assert "Synthetic lesions were used in training only, for third." in card

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.evidence.made_up import write_tables
+from tests.evidence.made_up import OWN_FINDINGS, own_tables, source_of, write_tables
 from uqcxr.errors import RunError
 from uqcxr.evidence import runs, scores
 from uqcxr.evidence.loading import from_predictions
 
 
 @pytest.mark.parametrize("scored", [True, False])
-def test_a_saved_run_gives_the_same_figures(source, tmp_path, scored):
+def test_a_saved_run_gives_the_same_metrics(source, tmp_path, scored):
     saved = source if scored else from_predictions(*write_tables(source, tmp_path, members=True))
     runs.save_run(saved, "May 2.0")
     opened = runs.open_run("May 2.0")
@@ -21,6 +21,13 @@ def test_a_saved_run_gives_the_same_figures(source, tmp_path, scored):
     assert opened.member_names == saved.member_names
     assert np.array_equal(opened.calls, saved.calls)
     pd.testing.assert_frame_equal(*(scores.by_finding(s, "f1", "total") for s in (opened, saved)))
+
+
+def test_a_run_keeps_its_own_findings_and_extra_columns():
+    saved = source_of(*own_tables(300))
+    runs.save_run(saved, "own")
+    assert runs.open_run("own").findings == OWN_FINDINGS
+    pd.testing.assert_frame_equal(runs.open_run("own").films, saved.films, check_dtype=False)
 
 
 def test_a_run_is_never_written_over(source):

@@ -8,13 +8,23 @@ from sklearn import metrics as oracle
 from tests.evidence.made_up import small_source
 from uqcxr.bundle.fitted import Settings
 from uqcxr.errors import MissingEvidenceError
-from uqcxr.evidence import ages, answers, decisions, doubt, mistakes, operating, scores
-from uqcxr.evidence.figures import ALL, pick, tabulate
+from uqcxr.evidence import (
+    ages,
+    answers,
+    decisions,
+    mistakes,
+    operating,
+    outlines,
+    scores,
+    uncertainty,
+)
+from uqcxr.evidence.metric_tables import ALL, pick, tabulate
+from uqcxr.evidence.one_film import labels_on
 from uqcxr.evidence.source import Scored
-from uqcxr.findings import FINDINGS
+from uqcxr.findings import NIH_NAMES
 
-EFFUSION = FINDINGS.index("Effusion")
-HALVES = np.full(14, 0.5)
+EFFUSION = NIH_NAMES.index("Effusion")
+HALF = np.array([0.5])
 
 
 def test_table_three_is_scikit_learns_at_the_thresholds_from_val(source, bundle):
@@ -45,21 +55,21 @@ def test_f1_without_val_is_not_fitted_to_the_films_that_it_scores():
     for seed in range(20):
         rng = np.random.default_rng(seed)
         noise = small_source(rng.random(100) < 0.1, [rng.random(100)])
-        own = noise.probability[:, EFFUSION] >= noise.thresholds[EFFUSION]
-        fitted = oracle.f1_score(noise.labels[:, EFFUSION], own)
-        gains.append(fitted - scores.draws(noise, "f1")[EFFUSION, 0])
+        own = noise.probability[:, 0] >= noise.thresholds[0]
+        fitted = oracle.f1_score(noise.labels[:, 0], own)
+        gains.append(fitted - scores.draws(noise, "f1")[0, 0])
     assert np.mean(gains) > 0.05
 
 
 def test_the_calibrated_method_is_the_product_and_the_baseline_knows_nothing(source):
     table = scores.by_method(source, "auroc", "brier")
     whole = scores.by_finding(source, "brier", "prevalence_brier")
-    for method, figure in {"Calibrated mean": "brier", scores.BASELINE: "prevalence_brier"}.items():
-        assert pick(table, "brier", method)["value"] == pytest.approx(pick(whole, figure)["value"])
+    for method, metric in {"Calibrated mean": "brier", scores.BASELINE: "prevalence_brier"}.items():
+        assert pick(table, "brier", method)["value"] == pytest.approx(pick(whole, metric)["value"])
     assert pick(table, "auroc", scores.BASELINE)["value"] == pytest.approx(0.5)
 
 
-@pytest.mark.parametrize("changes", [{}, {"stated_thresholds": HALVES}])
+@pytest.mark.parametrize("changes", [{}, {"stated_thresholds": np.full(14, 0.5)}])
 def test_the_products_f1_is_the_same_in_every_table(source, changes):
     source = replace(source, **changes)
     f1 = pick(scores.by_finding(source, "f1"), "f1")["value"]
@@ -91,16 +101,16 @@ def test_calls_are_counted_with_weights_and_pooled_over_findings(source):
         "suspected_right": (present, calls == 1),
         "unlikely_right": (~present, calls == -1),
     }
-    for figure, (hits, among) in cells.items():
+    for metric, (hits, among) in cells.items():
         expected = (weights * (hits & among)).sum() / (weights * among).sum()
-        assert pick(table, figure)["value"] == pytest.approx(expected)
+        assert pick(table, metric)["value"] == pytest.approx(expected)
 
 
-def test_triage_is_set_beside_rules_that_flag_as_many_films(source):
+def test_triage_is_compared_with_rules_that_flag_as_many_films(source):
     table = decisions.triage_yield(source)
     flagged, ill = source.scored.assessment.flagged, source.films["Pneumothorax"] == 1
     share = np.average(flagged, weights=source.weights)
-    assert table[table["figure"] == "flagged"]["value"].tolist() == pytest.approx(
+    assert table[table["metric"] == "flagged"]["value"].tolist() == pytest.approx(
         [share] * 4, abs=0.003
     )
     assert pick(table, "pneumothorax_caught", decisions.TRIAGE)["value"] == pytest.approx(
@@ -123,7 +133,7 @@ def test_within_the_budget_only_the_foremost_flagged_films_are_read(source, budg
 
 
 def test_pointing_counts_each_boxed_film_once(source):
-    table = decisions.pointing(source)
+    table = outlines.pointing(source)
     assert pick(table, "pointing")["value"] == pytest.approx(30 / 40)
     assert pick(table, "centre")["value"] == 0
     assert set(table["name"]) == {"Effusion", ALL}
@@ -148,16 +158,18 @@ def test_reliability_bins_hold_every_answer_once(source, bins):
     assert table["said"].between(table["above"], table["up_to"]).all()
 
 
-def test_deferring_the_doubtful_films_removes_their_errors():
+def test_deferring_the_uncertain_films_removes_their_errors():
     sure, unsure = [0.99, 0.01] * 40, [0.4, 0.6] * 10
-    source = small_source([1, 0] * 50, [sure + unsure], stated_thresholds=HALVES)
-    table = doubt.deferral(source, "Effusion")
+    source = small_source([1, 0] * 50, [sure + unsure], stated_thresholds=HALF)
+    table = uncertainty.deferral(source, "Effusion")
     left = table[table["name"] == "Total uncertainty"].set_index("deferred")["value"]
     assert left[[0, 0.1, 0.2]].tolist() == pytest.approx([20 / 100, 10 / 90, 0])
 
 
 def test_epistemic_uncertainty_rises_where_the_members_are_noisier(source):
-    table = doubt.epistemic_by_set({"Test": source, "Noisy": source.external[0], "Same": source})
+    table = uncertainty.epistemic_by_set(
+        {"Test": source, "Noisy": source.external[0], "Same": source}
+    )
     noisy, same = (pick(table, "ratio", name) for name in ("Noisy", "Same"))
     assert noisy["low"] > 2
     assert same["low"] < 1 < same["high"]
@@ -165,7 +177,7 @@ def test_epistemic_uncertainty_rises_where_the_members_are_noisier(source):
 
 def test_age_error_and_coverage(source):
     estimate, stated = source.scored.assessment.ages, source.films["age"]
-    table = ages.age_figures(source)
+    table = ages.age_metrics(source)
     inside = np.abs(stated - estimate.mean) <= stats.norm.ppf(0.975) * estimate.sigma
     assert pick(table, "mae", ages.AGE)["value"] == pytest.approx(
         oracle.mean_absolute_error(stated, estimate.mean, sample_weight=source.weights)
@@ -180,7 +192,7 @@ def test_age_error_and_coverage(source):
     ("table", "lacking"),
     [
         (scores.by_member, "`member` column"),
-        (ages.age_figures, "raw outputs"),
+        (ages.age_metrics, "raw outputs"),
         (decisions.need_calls, "no calls"),
     ],
 )
@@ -197,20 +209,23 @@ def test_thin_evidence_is_called_thin(source):
 
 
 def test_finding_all_of_three_is_not_a_certain_sensitivity():
-    source = small_source([1] * 3 + [0] * 9, [[0.9] * 3 + [0.1] * 9], stated_thresholds=HALVES)
+    source = small_source([1] * 3 + [0] * 9, [[0.9] * 3 + [0.1] * 9], stated_thresholds=HALF)
     table = scores.full_table(source)
-    for figure, count in {"sensitivity": 3, "specificity": 9}.items():
+    for metric, count in {"sensitivity": 3, "specificity": 9}.items():
         wilson = stats.binomtest(count, count).proportion_ci(method="wilson")
-        assert pick(table, figure, "Effusion")["low"] == pytest.approx(wilson.low)
+        assert pick(table, metric, "Effusion")["low"] == pytest.approx(wilson.low)
 
 
-def test_a_healthy_film_is_labelled_and_has_no_finding_that_the_model_lacks():
-    source = small_source([0, 0, np.nan, 1], [[0.1, 0.9, 0.9, 0.9]], stated_thresholds=HALVES)
-    source.films.loc[1, "Hernia"] = 1
-    assert mistakes.films_labelled(source, "No finding").tolist() == [True, False, False, False]
-    assert pick(decisions.call_rates(source), "healthy_suspected")[["count", "of"]].tolist() == [
-        0,
-        1,
+def test_a_healthy_film_has_no_finding_that_is_unsure_or_that_the_model_lacks():
+    source = small_source([0, 0, np.nan, 1, 0], [[0.1, 0.9, 0.9, 0.9, 0.9]], stated_thresholds=HALF)
+    source = replace(source, films=source.films.assign(Hernia=[0, 1, 0, 0, np.nan], Mass=np.nan))
+    healthy = pick(decisions.call_rates(source), "healthy_suspected")
+    assert mistakes.films_labelled(source, "No finding").tolist() == [True] + [False] * 4
+    assert healthy[["count", "of"]].tolist() == [0, 1]
+    assert [labels_on(source, row) for row in (0, 1, 4)] == [
+        "No finding",
+        "Hernia",
+        "unsure or blank: Hernia",
     ]
 
 
@@ -218,7 +233,7 @@ def test_swapped_ages_are_drawn_by_weight(source):
     """Among patients of one age, a swap cannot be noticed."""
     alike = source.films["age"].between(50, 53)
     source = replace(source, films=source.films.assign(weight=alike.astype(float)))
-    assert pick(ages.age_figures(source), "mismatch_swapped", ages.AGE)["value"] < 0.03
+    assert pick(ages.age_metrics(source), "mismatch_swapped", ages.AGE)["value"] < 0.03
 
 
 @pytest.mark.parametrize(("value", "words"), [(0.1, "rises only weakly with"), (0.5, "rises with")])

@@ -3,7 +3,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from uqcxr.findings import FINDINGS
+from uqcxr.findings import NIH_NAMES
 from uqcxr.plots.labelling import label_offsets, label_size
 
 
@@ -11,9 +11,9 @@ from uqcxr.plots.labelling import label_offsets, label_size
 def test_labels_of_crowded_points_cover_neither_each_other_nor_a_point(seed):
     rng = np.random.default_rng(seed)
     points, radii = rng.normal((250, 150), (70, 45), (14, 2)), rng.uniform(3, 12, 14)
-    centres = points + label_offsets(points, radii, FINDINGS, (500, 300))
+    centres = points + label_offsets(points, radii, NIH_NAMES, (500, 300))
     labels = [
-        (centre, label_size(name) / 2) for centre, name in zip(centres, FINDINGS, strict=True)
+        (centre, label_size(name) / 2) for centre, name in zip(centres, NIH_NAMES, strict=True)
     ]
     for (one, half), (other, reach) in combinations(labels, 2):
         assert (np.abs(one - other) >= half + reach).any()

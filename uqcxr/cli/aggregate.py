@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
-from uqcxr.cli.console import BundleOption, progress_bar, tell
+from uqcxr.cli.console import BundleOption, progress_bar, show, tell
 
 
 def aggregate(
     data: Annotated[Path, typer.Option(metavar="FOLDER", help="Holds nih/ and out_of_scope/.")],
     bundle: BundleOption = None,
 ) -> None:
-    """Store a bundle's figures beside radiologists and CheXNet, and on out-of-scope films."""
+    """Store a bundle's metrics against radiologists and CheXNet, and on out-of-scope films."""
     from uqcxr.bundle import Bundle
     from uqcxr.evidence.aggregates import write_aggregates
     from uqcxr.evidence.aggregating import compute_aggregates
@@ -29,4 +29,4 @@ def card(bundle: BundleOption = None) -> None:
     from uqcxr.bundle import Bundle
     from uqcxr.evidence.card import model_card
 
-    typer.echo(model_card(Bundle(bundle)), nl=False)
+    show(model_card(Bundle(bundle)).rstrip())

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from uqcxr.datasets.tables.notices import printable
 from uqcxr.errors import BundleError
 
 if TYPE_CHECKING:
@@ -27,9 +28,14 @@ def require_new(folder: Path) -> None:
         raise BundleError(f"{folder} already holds a bundle. Remove it, or give another --out.")
 
 
+def show(text: str, *, err: bool = False) -> None:
+    """Print lines that may hold words from a file, which a terminal must not act on."""
+    typer.echo("\n".join(map(printable, text.split("\n"))), err=err)
+
+
 def tell(message: str) -> None:
     """Write to stderr, which leaves stdout for results."""
-    typer.echo(message, err=True)
+    show(message, err=True)
 
 
 def complain(message: str) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from uqcxr.cli.console import BundleOption, progress_bar, tell
+from uqcxr.cli.console import BundleOption, progress_bar, show, tell
 from uqcxr.errors import RunError
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def evaluate(
     if as_json:
         typer.echo(json.dumps(summary.to_json(source), allow_nan=False))
     else:
-        typer.echo("\n".join(_lines(source)))
+        show("\n".join(_lines(source)))
     if report:
         from uqcxr.plots.report import write_report
 
@@ -91,15 +91,13 @@ def _load(
     labels: Path | None,
     split: str | None,
 ) -> "Source":
-    from dataclasses import replace
-
     from uqcxr.bundle import Bundle
     from uqcxr.evidence import loading
 
     if predictions and labels:
-        source = loading.from_predictions(predictions, labels, split)
-        overlaps = loading.overlaps(Bundle(bundle), source.films) if bundle else ()
-        return replace(source, cautions=overlaps)
+        return loading.from_predictions(
+            predictions, labels, split, Bundle(bundle) if bundle else None
+        )
     if data:
         with progress_bar() as progress:
             return loading.from_folder(Bundle(bundle), data, split, progress)
@@ -123,8 +121,8 @@ def _with_options(source: "Source", threshold: float | None, samples: int | None
 
 
 def _lines(source: "Source") -> Iterator[str]:
-    from uqcxr.evidence import answers, summary
-    from uqcxr.evidence.figures import ALL, widened
+    from uqcxr.evidence import answers, causes, summary
+    from uqcxr.evidence.metric_tables import ALL, widened
     from uqcxr.results import NOT_A_DEVICE
 
     yield f"{source.title}: {source.sample}."
@@ -132,13 +130,20 @@ def _lines(source: "Source") -> Iterator[str]:
     yield from filter(None, (summary.threshold_note(source), summary.scarcity_note(source)))
     for section in summary.sections(source):
         yield f"\n== {section.title}"
-        table = widened(section.table)
+        table = widened(section.table, source.findings)
         yield _as_text(table.T.rename(columns={ALL: ""}) if len(table) == 1 else table)
+    worse, tested = causes.slices(source), causes.tested_slices(source)
+    yield f"\n== Slices where a finding does worse: {len(worse):,} of {len(tested):,} tested"
+    if len(worse):
+        yield from (causes.DISCOVERIES, _as_text(causes.slice_cells(worse)))
+    if len(shortcuts := causes.shortcuts(source)):
+        yield "\n== Shortcuts: the AUROC of a column alone, and the model's within its groups"
+        yield _as_text(causes.shortcut_cells(shortcuts))
     if sentences := answers.all_answers(source):
         yield "\n== The open questions"
         yield from sentences
     if source.external and isinstance(source.aggregates, str):
-        yield f"\nNo figures beside radiologists or CheXNet. {source.aggregates}"
+        yield f"\nNo metrics against radiologists or CheXNet. {source.aggregates}"
     yield f"\n{NOT_A_DEVICE}"
 
 

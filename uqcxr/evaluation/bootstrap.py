@@ -1,6 +1,6 @@
 """The patient bootstrap, as weights.
 
-Every figure here is a function of weighted sums over films. A resample only changes how often each
+Every metric here is a function of weighted sums over films. A resample only changes how often each
 patient counts, so one matrix product gives a sum under all resamples at once, and no film is
 copied or sorted twice. Results have a last axis of draws; draw 0 is the films as they are.
 """

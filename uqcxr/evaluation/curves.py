@@ -1,4 +1,4 @@
-"""Figures along a threshold: ROC, precision-recall, reliability and deferral."""
+"""Metrics along a threshold: ROC, precision-recall, reliability and deferral."""
 
 import numpy as np
 import pandas as pd
@@ -61,11 +61,11 @@ def reliability(
 
 
 def remaining_mean(
-    values: Floats, doubt: Floats, resamples: Resamples, deferred: Floats
+    values: Floats, uncertainty: Floats, resamples: Resamples, deferred: Floats
 ) -> pd.DataFrame:
-    """Return the mean of `values` once each of these shares of the most doubtful films is gone."""
-    rows = np.flatnonzero(~np.isnan(values + doubt))
-    rows = rows[np.argsort(-doubt[rows], kind="stable")]
+    """Return the mean of `values` without each of these shares of the most uncertain films."""
+    rows = np.flatnonzero(~np.isnan(values + uncertainty))
+    rows = rows[np.argsort(-uncertainty[rows], kind="stable")]
     weights = resamples.weights[rows]
     groups = np.full(len(values), -1)
     groups[rows] = np.searchsorted(deferred, (weights.cumsum() - weights / 2) / weights.sum()) - 1

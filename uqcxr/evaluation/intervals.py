@@ -1,4 +1,4 @@
-"""From bootstrap draws to tables of `value`, `low` and `high`: a figure and its 95% interval."""
+"""From bootstrap draws to tables of `value`, `low` and `high`: a metric and its 95% interval."""
 
 from statistics import NormalDist
 
@@ -14,9 +14,9 @@ Z = NormalDist().inv_cdf(1 - _TAIL)
 
 
 def intervals(draws: Floats, **columns: ArrayLike) -> pd.DataFrame:
-    """Return a row for each figure in (figure, draw), after the given columns.
+    """Return a row for each metric in (metric, draw), after the given columns.
 
-    Percentile intervals, over the resamples in which the figure could be estimated.
+    Percentile intervals, over the resamples in which the metric could be estimated.
     """
     draws = np.atleast_2d(draws)
     ordered = np.sort(draws[:, 1:], axis=1)
@@ -29,7 +29,7 @@ def intervals(draws: Floats, **columns: ArrayLike) -> pd.DataFrame:
 
 
 def recentred(draws: Floats) -> Floats:
-    """Move the resamples so that they average the observed figure.
+    """Move the resamples so that they average the observed metric.
 
     Noise can only raise an absolute gap such as ECE, so its resamples all lie too high.
     """
@@ -52,7 +52,7 @@ def shares(
 def share_intervals(
     draws: Floats, resamples: Resamples, among: Floats | Mask, /, **columns: ArrayLike
 ) -> pd.DataFrame:
-    """Return `intervals` for shares of the cases that `among` counts, (film, figure).
+    """Return `intervals` for shares of the cases that `among` counts, (film, metric).
 
     No miss among nine patients resamples to no miss, so the interval is at least Wilson's.
     """

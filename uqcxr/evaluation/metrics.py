@@ -1,7 +1,7 @@
-"""Weighted figures of merit for (film, finding) arrays.
+"""Weighted metrics for (film, finding) arrays.
 
 Each returns (finding,), or (finding, draw) when the weights are `Resamples`. A film whose label or
-score is NaN is left out of that finding, and a figure that cannot be estimated is NaN.
+score is NaN is left out of that finding, and a metric that cannot be estimated is NaN.
 """
 
 from typing import Literal, NamedTuple
@@ -150,7 +150,7 @@ def calibration_slope(labels: AnyFloats, probability: AnyFloats, weights: Weight
 def macro(values: Floats) -> Floats:
     """Average over the findings that can be estimated.
 
-    Where a resample has lost all of a rare finding's patients, the observed figure stands in.
+    Where a resample has lost all of a rare finding's patients, the observed metric stands in.
     """
     observed = values if values.ndim == 1 else values[:, :1]
     estimable = ~np.isnan(observed).reshape(len(values))

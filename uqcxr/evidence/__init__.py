@@ -1,1 +1,1 @@
-"""What stored outputs and labels say of a model, as tables of figures with intervals."""
+"""What stored outputs and labels say of a model, as tables of metrics with intervals."""

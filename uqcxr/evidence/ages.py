@@ -7,7 +7,7 @@ from uqcxr.errors import MissingEvidenceError
 from uqcxr.evaluation.bootstrap import mean
 from uqcxr.evaluation.curves import remaining_mean
 from uqcxr.evaluation.intervals import shares
-from uqcxr.evidence.figures import stack, tabulate
+from uqcxr.evidence.metric_tables import stack, tabulate
 from uqcxr.evidence.source import Source, remembered
 from uqcxr.uncertainty.hypuc import LEVEL, Ages, Step, band_of, half_width
 from uqcxr.uncertainty.stored import Floats, Mask
@@ -23,7 +23,7 @@ _LAST_DECADE = 80
 
 
 @remembered
-def age_figures(source: Source) -> pd.DataFrame:
+def age_metrics(source: Source) -> pd.DataFrame:
     ages, stated, known = _ages(source)
     error = np.abs(stated - ages.mean)
     errors = np.column_stack([error, np.where(ages.reliable, error, np.nan)])
@@ -41,7 +41,7 @@ def age_figures(source: Source) -> pd.DataFrame:
     mae, mae_reliable = mean(source.resamples, errors)
     return stack(
         tabulate({"mae": mae, "mae_reliable": mae_reliable}, [AGE]),
-        shares(source.resamples, hits, known[:, None], name=AGE, figure=list(outcomes)),
+        shares(source.resamples, hits, known[:, None], name=AGE, metric=list(outcomes)),
     )
 
 
@@ -60,10 +60,10 @@ def coverage_by_level(source: Source) -> pd.DataFrame:
 def coverage_by_step(source: Source) -> pd.DataFrame:
     """Return the 95% interval's coverage and UCE, its gap from 95%, after each step."""
     table = coverage_by_level(source)
-    coverage = table[table["level"] == LEVEL].drop(columns="level").assign(figure="coverage")
+    coverage = table[table["level"] == LEVEL].drop(columns="level").assign(metric="coverage")
     below, above = coverage["low"] - LEVEL, coverage["high"] - LEVEL
     uce = coverage.assign(
-        figure="uce",
+        metric="uce",
         value=(coverage["value"] - LEVEL).abs(),
         low=np.maximum(below, -above).clip(0),
         high=np.maximum(-below, above),
@@ -79,7 +79,7 @@ def coverage_by_decade(source: Source) -> pd.DataFrame:
     among = (decade[:, None] == decades) & known[:, None]
     inside = (ages.low <= stated) & (stated <= ages.high)
     names = [f"{d} or over" if d == _LAST_DECADE else f"{d} to {d + 9}" for d in decades]
-    return shares(source.resamples, among & inside[:, None], among, name=names, figure="coverage")
+    return shares(source.resamples, among & inside[:, None], among, name=names, metric="coverage")
 
 
 @remembered

@@ -21,7 +21,9 @@ def read_aggregates(bundle: Bundle) -> Mapping[str, pd.DataFrame] | str:
     if json.loads(bundle.read(_BASIS))["bundle"] != bundle.id:
         return f"They were computed before the bundle last changed. {NONE_STORED}"
     return {
-        PurePosixPath(name).stem: pd.read_csv(io.BytesIO(bundle.read(name)))
+        PurePosixPath(name).stem: pd.read_csv(io.BytesIO(bundle.read(name))).rename(
+            columns={"figure": "metric"}  # As the first release headed it.
+        )
         for name in bundle.manifest.files
         if name.startswith(_FOLDER) and name != _BASIS
     }

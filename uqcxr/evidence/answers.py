@@ -1,4 +1,4 @@
-"""The paper's three open questions, each answered in a sentence from its table of figures."""
+"""The paper's three open questions, each answered in a sentence from its table of metrics."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from uqcxr.errors import MissingEvidenceError
-from uqcxr.evidence import doubt
-from uqcxr.evidence.figures import pick, rows_of, written
+from uqcxr.evidence import uncertainty
+from uqcxr.evidence.metric_tables import pick, rows_of, written
 from uqcxr.evidence.source import Source
 
 _WEAK = 0.2
@@ -17,8 +17,8 @@ _WEAK = 0.2
 def all_answers(source: Source) -> list[str]:
     """Answer each question that this source can."""
     questions: list[Callable[[], str]] = [
-        lambda: on_other_films(doubt.epistemic_elsewhere(source)),
-        lambda: with_heatmaps(doubt.heatmap_correlation(source)),
+        lambda: on_other_films(uncertainty.epistemic_elsewhere(source)),
+        lambda: with_heatmaps(uncertainty.heatmap_correlation(source)),
         lambda: with_radiologists(source.aggregate("disputes")),
     ]
     sentences = []

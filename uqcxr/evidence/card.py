@@ -1,25 +1,31 @@
 """The model card, written from what a bundle holds."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from uqcxr.bundle import Bundle
-from uqcxr.evidence import answers, summary
-from uqcxr.evidence.figures import ALL, widened
+from uqcxr.errors import MissingEvidenceError
+from uqcxr.evidence import answers, decisions, outlines, scores, summary
+from uqcxr.evidence.ages import AGE, age_metrics
 from uqcxr.evidence.loading import from_bundle
+from uqcxr.evidence.metric_tables import ALL, pick, widened, written
+from uqcxr.evidence.radiologists import ABNORMAL
 from uqcxr.evidence.source import Source
-from uqcxr.findings import FINDINGS, display_name
+from uqcxr.findings import NIH_NAMES, display_name
 from uqcxr.results import NOT_A_DEVICE
 
 _ALL_OF_NIH = 112_120
 _FULL_SIZE = 1024
 _BY_FINDING = ("positives", "auroc", "auprc", "f1", "ece")
 _SECTIONS = (
-    *("macro", "findings", "calls", "healthy", "pointing", "external", "chexnet", "radiologists"),
-    *("readers", "triage", "triage_within_budget", "gate", "age"),
+    *("macro", "findings", "calls", "healthy", "pointing", "overlap", "anatomy", "external"),
+    *("chexnet", "radiologists", "abnormal", "readers", "tiers", "triage", "triage_within_budget"),
+    *("gate", "notices", "age"),
 )
 
 
@@ -29,21 +35,83 @@ def model_card(bundle: Bundle, test: Source | None = None) -> str:
         test = from_bundle(bundle)
     parts = (
         _purpose(bundle),
+        _headlines(test),
         _data(bundle),
         _limits(bundle),
         _members(bundle, test),
         _recipe(bundle),
-        *([_figures(test), _questions(test)] if test else []),
+        *([_results(test), _questions(test)] if test else []),
     )
     return "\n\n".join(block for part in parts for block in part) + "\n"
 
 
+def headlines(test: Source) -> dict[str, str | None]:
+    """Return the main results, each with its interval, or None where the bundle cannot show it."""
+
+    def areas(*findings: str) -> pd.DataFrame:
+        for finding in findings:
+            test.need_estimable(finding)
+        return scores.macro_of(test, "auroc", findings)
+
+    pointing, overlap, anatomy, tiers, stored = (
+        *(partial(make, test) for make in (outlines.pointing, outlines.overlap, outlines.anatomy)),
+        partial(decisions.tier_shares, test),
+        test.aggregate,
+    )
+    elsewhere = {
+        f"AUROC on {each.title}": (partial(summary.external, test), "auroc", each.title)
+        for each in test.external
+    }
+    rows: dict[str, tuple[Callable[[], pd.DataFrame], str, str]] = {
+        "AUROC against radiologists": (partial(stored, "radiologists"), "auroc", ALL),
+        "Any abnormality against radiologists, AUROC": (
+            partial(stored, "abnormal"),
+            "auroc",
+            ABNORMAL,
+        ),
+        "Abnormal films called probably clear": (partial(stored, "abnormal"), "cleared", ABNORMAL),
+        "AUROC on the test labels": (partial(areas, *test.estimable), "auroc", ALL),
+        "The same, for mass and nodule": (partial(areas, "Mass", "Nodule"), "auroc", ALL),
+        **elsewhere,
+        "Peak inside the box, mean of the findings": (pointing, "pointing", ALL),
+        "Peak inside a mass's box": (pointing, "pointing", "Mass"),
+        "Peak inside a nodule's box": (pointing, "pointing", "Nodule"),
+        "IoU of the box with the best region shown": (overlap, "overlap", ALL),
+        "IoU of the box with the best region, shown or not": (overlap, "overlap_any", ALL),
+        **{f"Dice, {n.lower()}": (anatomy, "dice", n) for n in outlines.ORGANS.values()},
+        "Error in the cardiothoracic ratio": (anatomy, "ratio_error", outlines.RATIO),
+        "Films in the first three tiers": (tiers, "share", decisions.QUEUED),
+        "Pneumothoraces in the first three tiers": (tiers, "pneumothorax_caught", decisions.QUEUED),
+        "Films with a notice": (partial(decisions.notices, test), "noticed", test.title),
+        "Brier gain on the prevalence": (partial(scores.brier_gains, test), "brier_gain", ALL),
+        "ECE": (partial(scores.by_finding, test, "ece"), "ece", ALL),
+        "Error in age, years": (partial(age_metrics, test), "mae", AGE),
+    }
+    results: dict[str, str | None] = dict.fromkeys(rows)
+    for title, (table, metric, name) in rows.items():
+        # A table lacks the row of a finding that has no boxes.
+        with suppress(MissingEvidenceError, IndexError):
+            results[title] = written(pick(table(), metric, name))
+    return results
+
+
+def _headlines(test: Source | None) -> Iterator[str]:
+    if test:
+        results = {
+            title: text or "this bundle cannot show it" for title, text in headlines(test).items()
+        }
+        yield "## In short"
+        yield _markdown(pd.DataFrame({"On test, with 95% intervals": results}), "")
+
+
 def _purpose(bundle: Bundle) -> Iterator[str]:
     kinds = sorted({member.architecture for member in bundle.members})
+    own = _escaped(", ".join(map(display_name, bundle.finding_names)))
+    findings = "NIH's 14 findings" if bundle.finding_names == NIH_NAMES else own
     yield "# Model card"
     yield (
         f"Bundle `{bundle.id}`: {len(bundle.members)} member{'s' * (len(bundle.members) > 1)} "
-        f"({', '.join(f'`{kind}`' for kind in kinds)}) for NIH's 14 findings on frontal chest "
+        f"({', '.join(f'`{kind}`' for kind in kinds)}) for {findings} on frontal chest "
         f"X-rays of adults. It is meant as a second reader in research. {NOT_A_DEVICE} "
         "`uqcxr card` writes this page from the bundle."
     )
@@ -80,7 +148,7 @@ def _limits(bundle: Bundle) -> Iterator[str]:
     training = bundle.manifest.training
     sizes = sorted({member.preprocessing.size for member in bundle.members})
     lines = [
-        "Unlikely does not mean normal: the model knows 14 findings and nothing else.",
+        "Unlikely does not mean normal: the model knows its findings and nothing else.",
         f"Members see the film at {' or '.join(map(str, sizes))} pixels a side, so small nodules "
         "and thin pneumothoraces can be lost.",
         "Probabilities hold for the mix of patients that they were calibrated on. Elsewhere, refit "
@@ -93,19 +161,28 @@ def _limits(bundle: Bundle) -> Iterator[str]:
     if training.get("source"):
         lines.append(
             "NIH's labels were mined from reports by software and are about 90% right. That limits "
-            "the model and every figure scored against them."
+            "the model and every metric scored against them."
         )
-    boxes = training.get("data", {}).get("train_boxes")
-    if boxes and any(recipe.get("box_weight") for recipe in _recipes(bundle).values()):
+    recipes, boxes = _recipes(bundle), training.get("data", {}).get("train_boxes")
+    if boxes and any(recipe.get("box_weight") for recipe in recipes.values()):
         lines.append(f"The heatmaps were supervised with {boxes:,} boxes on training films.")
-    if any(each.get("teachers") or each.get("start_from") for each in _recipes(bundle).values()):
+    if synthetic := [name for name, recipe in recipes.items() if _has_synthetic_lesions(recipe)]:
         lines.append(
-            "Some members learned from others, so they agree more than independent ones would, "
-            "and epistemic uncertainty may be understated."
+            f"Synthetic lesions were used in training only, for {_escaped(', '.join(synthetic))}. "
+            "No film that was calibrated on or scored has one."
+        )
+    if pupils := [
+        n for n, each in recipes.items() if each.get("teachers") or each.get("start_from")
+    ]:
+        lines.append(
+            f"Some members learned from others ({_escaped(', '.join(pupils))}), so they agree more "
+            "than independent ones would, and epistemic uncertainty may be understated."
         )
     learned = {finding for member in bundle.members for finding in member.findings}
-    lines += [f"No member learned {display_name(f)}." for f in FINDINGS if f not in learned]
-    lines += filter(None, (bundle.fitted.calls.why_never(f) for f in FINDINGS if f in learned))
+    for name in bundle.finding_names:
+        lacking = f"No member learned {display_name(name)}."
+        if why := bundle.fitted.calls.why_never(name) if name in learned else lacking:
+            lines.append(_escaped(why))
     yield "## Limits"
     yield "\n".join(f"- {line}" for line in lines)
 
@@ -122,8 +199,8 @@ def _members(bundle: Bundle, test: Source | None) -> Iterator[str]:
     }
     table = pd.DataFrame(described).T
     if test and (scored := summary.section(test, "members")):
-        figures = scored.table[scored.table["figure"] != "difference"]
-        table = pd.concat([table, widened(figures)], axis=1).fillna("")
+        rows = scored.table[scored.table["metric"] != "difference"]
+        table = pd.concat([table, widened(rows)], axis=1).fillna("")
     yield "## Members"
     if selection := bundle.manifest.training.get("selection"):
         yield f"Chosen on val from a pool of {len(selection['member_aurocs'])}."
@@ -143,8 +220,8 @@ def _recipe(bundle: Bundle) -> Iterator[str]:
     yield _markdown(pd.DataFrame({"Value": values}), "Setting")
 
 
-def _figures(test: Source) -> Iterator[str]:
-    yield "## Figures"
+def _results(test: Source) -> Iterator[str]:
+    yield "## Results"
     yield (
         f"On the test films: {test.sample}. In brackets are 95% intervals from resampling "
         f"patients. {summary.threshold_note(test)} Films that the gate refuses are scored too."
@@ -154,11 +231,13 @@ def _figures(test: Source) -> Iterator[str]:
         if section := summary.section(test, key):
             table = section.table
             if key == "findings":
-                table = table[table["figure"].isin(_BY_FINDING)]
-            elif key in {"calls", "pointing", "chexnet", "radiologists"}:
+                table = table[table["metric"].isin(_BY_FINDING)]
+            elif key in {"calls", "chexnet", "radiologists"}:
                 table = table[table["name"] == ALL]
-            wide = widened(table)
+            wide = widened(table, test.findings)
             yield f"### {section.title}"
+            if key == "overlap":
+                yield f"A box with no region counts as 0. {outlines.SHOWN}"
             yield _markdown(wide.T if len(wide) == 1 else wide, "")
 
 
@@ -171,6 +250,10 @@ def _questions(test: Source) -> Iterator[str]:
 def _recipes(bundle: Bundle) -> dict[str, dict[str, Any]]:
     records = bundle.manifest.training.get("members", {})
     return {name: record["recipe"] for name, record in records.items() if "recipe" in record}
+
+
+def _has_synthetic_lesions(recipe: dict[str, Any]) -> bool:
+    return any(share for key, share in recipe.get("lesions", {}).items() if key.endswith("_share"))
 
 
 def _setting(value: object) -> str:

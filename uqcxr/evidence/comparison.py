@@ -1,6 +1,7 @@
 """Two sources side by side, with an interval on their difference."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -8,9 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from uqcxr.datasets.film_names import candidates
-from uqcxr.evidence.figures import tabulate
-from uqcxr.evidence.scores import NAMES, draws, with_macro
+from uqcxr.errors import MissingEvidenceError
+from uqcxr.evidence.metric_tables import ALL, tabulate
+from uqcxr.evidence.scores import draws, with_macro
 from uqcxr.evidence.source import Source, remembered
+from uqcxr.findings import spelling_key
 
 _LEAST_SHARED = 30
 
@@ -24,10 +27,18 @@ class Pair:
     paired: bool
 
     @property
+    def findings(self) -> dict[str, tuple[int, int]]:
+        """The findings that both have, with their place in each."""
+        theirs = {spelling_key(name): place for place, name in enumerate(self.second.findings)}
+        ours = enumerate(self.first.findings)
+        return {n: (place, theirs[key]) for place, n in ours if (key := spelling_key(n)) in theirs}
+
+    @property
     def sample(self) -> str:
         if not self.paired:
             return f"{self.first.sample}, against {self.second.sample}: other films, so unpaired"
-        differing = int((np.abs(self.first.labels - self.second.labels) == 1).sum())
+        first, second = self.first.labels, self.second.labels
+        differing = sum((first[:, i] + second[:, j] == 1).sum() for i, j in self.findings.values())
         caveat = (
             f"; each keeps its own labels, which differ {differing:,} times" if differing else ""
         )
@@ -35,7 +46,7 @@ class Pair:
 
 
 def pair_up(first: Source, second: Source) -> Pair:
-    """Match films by name. Shared films take the first source's weights and patients."""
+    """Match films by name. Which source comes first changes no value."""
     pairs = _pairs(first)
     if second not in pairs:
         pairs[second] = _pair(first, second)
@@ -54,21 +65,34 @@ def _pair(first: Source, second: Source) -> Pair:
         samples = min(first.resamples.samples, second.resamples.samples)
         apart = replace(first, samples=samples), replace(second, samples=samples, seed=1)
         return Pair(*apart, paired=False)
-    ours, theirs = first.take(rows), second.take(places)
-    # The same patients and seed give the same resamples.
-    films = theirs.films.assign(patient=ours.films["patient"], weight=ours.films["weight"])
-    return Pair(ours, replace(theirs, films=films, samples=ours.samples), paired=True)
+    cut = first.take(rows), second.take(places)
+    # A table that states no weights or patients takes the other's. The same patients and seed
+    # then give the same resamples.
+    ranks = [
+        (np.ptp(c.weights) > 0, bool(s.scored), s.title)
+        for c, s in zip(cut, (first, second), strict=True)
+    ]
+    shared: dict[str, Any] = {
+        "weight": cut[int(ranks[1] > ranks[0])].weights,
+        "patient": min((each.films["patient"] for each in cut), key=pd.Series.nunique),
+    }
+    ours, theirs = (replace(c, films=c.films.assign(**shared), samples=first.samples) for c in cut)
+    return Pair(ours, theirs, paired=True)
 
 
-def compare(pair: Pair, figure: str) -> pd.DataFrame:
-    """Return a figure from both, and first minus second, on the findings that both can estimate."""
-    if figure in {"aleatoric", "epistemic"}:
+def compare(pair: Pair, metric: str) -> pd.DataFrame:
+    """Return a metric from both, and first minus second, on the findings that both can estimate."""
+    if metric in {"aleatoric", "epistemic"}:
         pair.first.need_members()
         pair.second.need_members()
-    first, second = draws(pair.first, figure), draws(pair.second, figure)
+    if not pair.findings:
+        raise MissingEvidenceError("These two sources have no finding in common.")
+    ours, theirs = np.array(list(pair.findings.values())).T
+    first, second = draws(pair.first, metric)[ours], draws(pair.second, metric)[theirs]
     both = ~np.isnan(first[:, :1] + second[:, :1])
     first, second = (with_macro(np.where(both, each, np.nan)) for each in (first, second))
-    return tabulate({"first": first, "second": second, "difference": first - second}, NAMES)
+    sides = {"first": first, "second": second, "difference": first - second}
+    return tabulate(sides, [*pair.findings, ALL])
 
 
 def shared_films(

@@ -1,25 +1,24 @@
-"""How often the product's decisions are right: calls, triage, the gate and the heatmap's peak."""
+"""How often the product's decisions are right: calls, triage, tiers and the gate."""
 
 from contextlib import suppress
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 
 from uqcxr.errors import MissingEvidenceError
-from uqcxr.evaluation.bootstrap import group_totals, mean, ratio, totals
+from uqcxr.evaluation.bootstrap import group_totals, ratio, totals
 from uqcxr.evaluation.intervals import share_intervals, shares
-from uqcxr.evaluation.localisation import pointing_hits
-from uqcxr.evaluation.metrics import macro
-from uqcxr.evidence.figures import ALL, exact, stack, tabulate
-from uqcxr.evidence.scores import NAMES
+from uqcxr.evidence.metric_tables import ALL, exact, stack
 from uqcxr.evidence.source import Source, remembered
-from uqcxr.findings import FINDINGS
+from uqcxr.findings import finding_named
+from uqcxr.results import Tier
 from uqcxr.uncertainty.conformal import NEGATIVE, POSITIVE, UNCERTAIN
 from uqcxr.uncertainty.stored import Floats, Mask
-from uqcxr.uncertainty.triage import URGENCY
 
 TRIAGE, AT_RANDOM = "Triage", "At random"
 BY_PROBABILITY, BY_URGENT = "Highest probability", "Highest urgent probability"
+QUEUED = "The first three"
 _ROUNDING = 1e-9
 
 
@@ -37,13 +36,13 @@ def call_rates(source: Source) -> pd.DataFrame:
         "unlikely_right": (unlikely & ~present, unlikely),
     }
     tables = [
-        shares(source.resamples, *map(with_pooled, masks), name=NAMES, figure=figure)
-        for figure, masks in rates.items()
+        shares(source.resamples, *map(with_pooled, masks), name=source.names, metric=metric)
+        for metric, masks in rates.items()
     ]
     healthy = (source.healthy & known.any(1))[:, None]
     alarmed = healthy & source.false_alarms.any(1, keepdims=True)
     return stack(
-        *tables, shares(source.resamples, alarmed, healthy, name=ALL, figure="healthy_suspected")
+        *tables, shares(source.resamples, alarmed, healthy, name=ALL, metric="healthy_suspected")
     )
 
 
@@ -59,22 +58,19 @@ def triage_yield(source: Source) -> pd.DataFrame:
     """Return what triage catches, beside other rules that flag the same share of films."""
     flagged, weights = source.need_scored().assessment.flagged, source.weights
     share = float(np.average(flagged, weights=weights))
-    urgent = source.probability[:, [FINDINGS.index(finding) for finding in URGENCY]]
-    rules = {
-        TRIAGE: flagged,
-        BY_PROBABILITY: _highest(source.probability, weights, share),
-        BY_URGENT: _highest(urgent, weights, share),
-    }
+    rules = {TRIAGE: flagged, BY_PROBABILITY: _highest(source.probability, weights, share)}
+    if any(urgent := [finding_named(each).tier == "critical" for each in source.findings]):
+        rules[BY_URGENT] = _highest(source.probability[:, urgent], weights, share)
     targets = {
         "flagged": np.ones(len(weights)),
-        "pneumothorax_caught": source.labels[:, FINDINGS.index("Pneumothorax")] == 1,
+        **_pneumothoraces(source),
         "errors_caught": (source.missed | source.false_alarms).sum(1),
         "misses_caught": source.missed.sum(1),
     }
     chosen = np.column_stack(list(rules.values()))
     caught = (
         shares(
-            source.resamples, chosen * each[:, None], each[:, None], name=list(rules), figure=key
+            source.resamples, chosen * each[:, None], each[:, None], name=list(rules), metric=key
         )
         for key, each in targets.items()
     )
@@ -91,20 +87,50 @@ def caught_within_budget(source: Source) -> pd.DataFrame:
     scored, resamples = source.need_scored(), source.resamples
     priorities, places = np.unique(-scored.assessment.priority, return_inverse=True)
     places[~scored.assessment.flagged] = -1
-    ill = source.labels[:, [FINDINGS.index("Pneumothorax")]] == 1
+    source.need_estimable("Pneumothorax")
+    ill = source.labels[:, source.columns_of("Pneumothorax")] == 1
     films, found = (
         group_totals(resamples, places, len(priorities), each) for each in (None, 1.0 * ill[:, 0])
     )
     budget = scored.fitted.settings.review_budget * totals(resamples, np.ones(ill.shape))
     read = films.cumsum(0) <= budget * (1 + _ROUNDING)
     caught = ratio((found * read).sum(0), totals(resamples, ill))
-    return share_intervals(caught, resamples, ill, name=TRIAGE, figure="pneumothorax_caught")
+    return share_intervals(caught, resamples, ill, name=TRIAGE, metric="pneumothorax_caught")
+
+
+@remembered
+def tier_shares(source: Source) -> pd.DataFrame:
+    """Return the share of films, and of pneumothoraces, in each tier and in the first three."""
+    if (tiers := getattr(source.need_scored().assessment, "tiers", None)) is None:
+        raise MissingEvidenceError("This bundle cannot show tiers.")
+    inside = np.asarray(tiers)[:, None] == np.array(get_args(Tier))
+    inside = np.column_stack([inside, inside[:, :3].any(1)])
+    names = [*(tier.capitalize() for tier in get_args(Tier)), QUEUED]
+    targets = {"share": np.ones(len(inside), bool), **_pneumothoraces(source)}
+    return stack(
+        *(
+            shares(source.resamples, inside & each[:, None], each[:, None], name=names, metric=key)
+            for key, each in targets.items()
+        )
+    )
+
+
+def notices(source: Source) -> pd.DataFrame:
+    """Return the share of films that get a notice, here and at other hospitals."""
+    tables = []
+    for each in (source, *source.external):
+        if (noticed := getattr(each.need_scored().outputs, "noticed", None)) is None:
+            raise MissingEvidenceError("This bundle cannot show notices: its outputs hold none.")
+        tables.append(
+            shares(each.resamples, noticed[:, None], 1, name=each.title, metric="noticed")
+        )
+    return stack(*tables)
 
 
 def refusals(source: Source) -> pd.DataFrame:
     """Return the share of these films that the gate would refuse."""
     refused = source.need_scored().outputs.refused[:, None]
-    return shares(source.resamples, refused, 1, name=source.title, figure="refused")
+    return shares(source.resamples, refused, 1, name=source.title, metric="refused")
 
 
 def gate_refusals(source: Source) -> pd.DataFrame:
@@ -115,32 +141,15 @@ def gate_refusals(source: Source) -> pd.DataFrame:
     return stack(*tables)
 
 
-@remembered
-def pointing(source: Source) -> pd.DataFrame:
-    """Return how often the consensus map's peak is in the box. Each boxed film counts once."""
-    outputs = source.need_scored().outputs
-    hits, central = (
-        pointing_hits(outputs.films["film"], outputs.boxes, peaks)
-        for peaks in (outputs.peaks, np.full_like(outputs.peaks, 0.5))
-    )
-    boxed = ~np.isnan(hits) & ~np.isnan(source.probability)
-    if not boxed.any():
-        raise MissingEvidenceError("These films have no radiologist's boxes.")
-    resamples = source.unweighted().resamples
-    tables = []
-    for figure, inside in {"pointing": hits, "centre": central}.items():
-        table = shares(resamples, boxed & (inside == 1), boxed, name=FINDINGS, figure=figure)
-        overall = macro(mean(resamples, np.where(boxed, inside, np.nan)))
-        tables += [
-            table[table["of"] > 0],
-            tabulate({figure: overall}, [ALL]).assign(of=boxed.sum()),
-        ]
-    return stack(*tables)
-
-
 def with_pooled(cells: Mask) -> Floats:
-    """Add each film's count over the findings as a last column, to go with NAMES."""
+    """Add each film's count over the findings as a last column, to go with `Source.names`."""
     return np.column_stack([cells, cells.sum(1)]).astype(np.float64)
+
+
+def _pneumothoraces(source: Source) -> dict[str, Mask]:
+    if "Pneumothorax" not in source.findings:
+        return {}
+    return {"pneumothorax_caught": source.labels[:, source.findings.index("Pneumothorax")] == 1}
 
 
 def _highest(probability: Floats, weights: Floats, share: float) -> Mask:

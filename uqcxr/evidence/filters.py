@@ -1,33 +1,32 @@
 """Choosing films by finding, kind of error, confidence and patient, in terms that fit in a URL."""
 
 import base64
-import binascii
 import hashlib
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Annotated, Literal
 from urllib.parse import urlencode
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from uqcxr.errors import MissingEvidenceError
-from uqcxr.evidence.mistakes import CALLS, LABELS, Kind, cells_of, films_labelled
+from uqcxr.evidence.mistakes import CALLS, LABELS, NO_FINDING, Kind, cells_of, films_labelled
+from uqcxr.evidence.outlines import boxed
 from uqcxr.evidence.source import Source, remembered
-from uqcxr.findings import FINDINGS, display_name
 from uqcxr.imaging.demographics import OLDEST
-from uqcxr.results import CALL_WORDS
 from uqcxr.uncertainty.conformal import POSITIVE
 from uqcxr.uncertainty.disagreement import fit_disagreement
 from uqcxr.uncertainty.stored import Floats, Mask
 
-Order = Literal["worst", "likeliest", "doubtful"]
+Order = Literal["worst", "likeliest", "uncertain"]
 ORDERS: dict[Order, str] = {
     "worst": "Worst errors first",
     "likeliest": "Likeliest first",
-    "doubtful": "Most uncertain first",
+    "uncertain": "Most uncertain first",
 }
 OUTCOMES = {
     "absent": "absent",
@@ -39,9 +38,10 @@ OUTCOMES = {
 """What came of a film's label and call, and its name on screen."""
 _Share = Annotated[float, Field(ge=0, le=1)]
 _Years = Annotated[float, Field(ge=0, le=OLDEST)]
-_FINDING = "|".join(FINDINGS)
-_OF_PATIENTS = {"sex", "view", "age_min", "age_max", "labelled", "picked"}
-_MARK = 6
+_OF_PATIENTS = {"sex", "view", "age_min", "age_max", "labelled", "picked", "groups"}
+GROUP = "group."
+"""Before a column's name, the parameter that holds one of its groups."""
+_MOST_PICKED_BYTES = 1 << 20
 
 
 class Filters(BaseModel):
@@ -49,38 +49,57 @@ class Filters(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    finding: str | None = Field(default=None, pattern=f"^({_FINDING})$")
+    finding: str | None = None
     kind: Kind = "any"
     label: Literal["present", "absent"] | None = None
     call: Literal["negative", "uncertain", "positive"] | None = None
-    labelled: str | None = Field(default=None, pattern=f"^({_FINDING}|No finding)$")
+    labelled: str | None = None
     """Another finding that the film is labelled with."""
     p_min: _Share = 0
     p_max: _Share = 1
-    doubt_min: _Share = 0
-    """As `doubt_ranks` gives it."""
-    doubt_max: _Share = 1
+    uncertainty_min: _Share = 0
+    """As `uncertainty_ranks` gives it."""
+    uncertainty_max: _Share = 1
     sex: Literal["F", "M"] | None = None
     age_min: _Years = 0
     age_max: _Years = OLDEST
     view: Literal["PA", "AP"] | None = None
+    groups: dict[str, str] = {}
+    """For each chosen column of `Source.groupings`, one group."""
     boxed: bool = False
     picked: str | None = None
     """Films chosen on a chart, as `pack_rows` writes them."""
     order: Order = "worst"
 
+    def parameters(self, only: set[str] | None = None) -> dict[str, object]:
+        """Return those that are set, as a URL holds them."""
+        chosen = self.model_dump(include=only, exclude_defaults=True)
+        groups = {GROUP + column: group for column, group in chosen.pop("groups", {}).items()}
+        return chosen | groups
+
     def of_patients(self) -> dict[str, object]:
         """Return those that are set and that ask about the film, and not about its answers."""
-        return self.model_dump(include=_OF_PATIENTS, exclude_defaults=True)
+        return self.parameters(_OF_PATIENTS)
 
     @classmethod
-    def from_query(cls, query: Mapping[str, str]) -> tuple["Filters", list[str]]:
-        """Return the filters in a URL, and the names of those whose values make no sense."""
+    def from_query(cls, query: Mapping[str, str], source: Source) -> tuple["Filters", list[str]]:
+        """Return the filters in a URL, and the names of those that make no sense for the source."""
+
+        def is_known(name: str, value: str) -> bool:
+            if name.startswith(GROUP):
+                grouping = source.groupings.get(name.removeprefix(GROUP))
+                return grouping is not None and value in grouping.categories
+            choices = {"finding": source.findings, "labelled": (*source.findings, NO_FINDING)}
+            return name != "groups" and value in choices.get(name, [value])
+
+        wrong = [name for name, value in query.items() if not is_known(name, value)]
         try:
-            return cls.model_validate(query), []
+            cls.model_validate({k: v for k, v in query.items() if k not in wrong})
         except ValidationError as error:
-            wrong = [str(fault["loc"][0]) for fault in error.errors()]
-            return cls.model_validate({k: v for k, v in query.items() if k not in wrong}), wrong
+            wrong += [str(fault["loc"][0]) for fault in error.errors()]
+        kept = {name: value for name, value in query.items() if name not in wrong}
+        groups = {k.removeprefix(GROUP): v for k, v in kept.items() if k.startswith(GROUP)}
+        return cls.model_validate(kept | {"groups": groups}), wrong
 
 
 def link(**filters: object) -> str:
@@ -109,46 +128,27 @@ def matching(source: Source, filters: Filters, at_hand: Mask | None = None) -> p
     }
     answers = {
         "film": films["film"].to_numpy(),
-        "finding": np.array(FINDINGS)[cell[1]],
+        "finding": np.array(source.findings)[cell[1]],
         "label": np.where(present, "present", "absent"),
         "call": np.array(list(CALLS))[source.calls[cell] - min(CALLS.values())],
         "probability": source.probability[cell],
         "outcome": np.select(list(outcomes.values()), list(outcomes), "absent"),
-        "epistemic" if source.has_members else "total": _doubt(source)[cell],
-        "doubt": doubt_ranks(source)[cell],
+        "epistemic" if source.has_members else "total": _uncertainty(source)[cell],
+        "uncertainty": uncertainty_ranks(source)[cell],
     }
     patients = {column: films[column].to_numpy() for column in ("sex", "age", "view", "weight")}
     return pd.DataFrame(answers | patients, index=cell[0])
 
 
-def answers_on(source: Source, row: int) -> pd.DataFrame:
-    """Return one film's label and answer for each finding, likeliest first, as text."""
-    words = {number: CALL_WORDS[call] for call, number in CALLS.items()}
-    parts, table = source.parts, {}
-    for index in np.argsort(-source.probability[row]):
-        cell = row, index
-        if np.isnan(source.probability[cell]):
-            continue
-        table[display_name(FINDINGS[index])] = {
-            "Label": {1: "present", 0: "absent"}.get(source.labels[cell], ""),
-            "Call": words[source.calls[cell]],
-            "Probability": f"{source.probability[cell]:.1%}",
-            "Members": f"{parts.low[cell]:.1%} to {parts.high[cell]:.1%}",
-            "Aleatoric": f"{parts.aleatoric[cell]:.3f}",
-            "Epistemic": f"{parts.epistemic[cell]:.4f}",
-        }
-    return pd.DataFrame(table).T.iloc[:, : None if source.has_members else 3]
-
-
 @remembered
-def doubt_ranks(source: Source) -> Floats:
+def uncertainty_ranks(source: Source) -> Floats:
     """Return (film, finding): the share of films that are less uncertain.
 
     Members' disagreement grows with the probability, so it is ranked among films of like
     probability: val's where the source has a calibration, and otherwise its own.
     """
     if not source.has_members:
-        return pd.DataFrame(_doubt(source)).rank(pct=True).to_numpy()
+        return pd.DataFrame(_uncertainty(source)).rank(pct=True).to_numpy()
     if source.scored:
         ranks = source.scored.assessment.disagreement_rank
     else:
@@ -157,39 +157,51 @@ def doubt_ranks(source: Source) -> Floats:
     return np.nan_to_num(ranks)
 
 
+def film_token(source: Source, row: int) -> str:
+    """Write a film for a URL, without its name, so that it can never be read as another."""
+    return f"{_fingerprint(source)}-{_numbers(source)[row]}"
+
+
+def row_of(source: Source, token: str) -> int | None:
+    """Return the row of the film that `film_token` wrote, if it is in this source."""
+    fingerprint, _, number = token.rpartition("-")
+    # Older links hold a bare row, which among a site's cases may by now be another patient's.
+    is_ours = fingerprint == _fingerprint(source) or (not fingerprint and source.cases is None)
+    if not (is_ours and number.isdecimal()):
+        return None
+    return next(iter(np.flatnonzero(_numbers(source) == int(number[:12])).tolist()), None)
+
+
 def pack_rows(source: Source, rows: ArrayLike) -> str:
-    """Write films for a URL by their places, since their names may identify patients."""
-    chosen = np.zeros(len(source.films), bool)
-    chosen[np.asarray(rows, np.intp)] = True
+    """Do as `film_token` does, for many films."""
+    chosen = np.zeros(_numbers(source).max() + 1, bool)
+    chosen[_numbers(source)[np.asarray(rows, np.intp)]] = True
     packed = base64.urlsafe_b64encode(zlib.compress(np.packbits(chosen).tobytes(), 9))
     return _fingerprint(source) + packed.decode().rstrip("=")
 
 
 def unpack_rows(source: Source, token: str) -> Mask:
-    count = len(source.films)
-    try:
-        bits = zlib.decompressobj().decompress(
-            base64.urlsafe_b64decode(token[_MARK:] + "=="), count
-        )
-    except (binascii.Error, zlib.error, ValueError):
-        bits = b""
-    if token[:_MARK] != _fingerprint(source) or len(bits) != -(-count // 8):
-        raise MissingEvidenceError("This link picks films from another source, or is cut short.")
-    return np.unpackbits(np.frombuffer(bits, np.uint8), count=count).astype(bool)
+    packed, inflating = token.removeprefix(_fingerprint(source)), zlib.decompressobj()
+    with suppress(ValueError, zlib.error):
+        bits = inflating.decompress(base64.urlsafe_b64decode(packed + "=="), _MOST_PICKED_BYTES)
+        if packed != token and inflating.eof:
+            chosen = np.flatnonzero(np.unpackbits(np.frombuffer(bits, np.uint8)))
+            return np.isin(_numbers(source), chosen)
+    raise MissingEvidenceError("This link picks films from another source, or is cut short.")
 
 
 def _cells(source: Source, filters: Filters) -> Mask:
     cells = cells_of(source, filters.kind).copy()
     if filters.finding:
-        cells &= np.array(FINDINGS) == filters.finding
+        cells &= np.array(source.findings) == filters.finding
     if filters.label:
         cells &= source.labels == LABELS[filters.label]
     if filters.call:
         cells &= source.calls == CALLS[filters.call]
     if filters.boxed:
-        cells &= _boxed(source)
+        cells &= boxed(source)
     cells &= _between(source.probability, filters.p_min, filters.p_max)
-    cells &= _between(doubt_ranks(source), filters.doubt_min, filters.doubt_max)
+    cells &= _between(uncertainty_ranks(source), filters.uncertainty_min, filters.uncertainty_max)
     return cells
 
 
@@ -203,6 +215,8 @@ def passing_films(source: Source, filters: Filters) -> Mask:
         kept &= _between(
             np.floor(films["age"].to_numpy(np.float64)), filters.age_min, filters.age_max
         )
+    for column, group in filters.groups.items():
+        kept &= source.groupings[column] == group
     if filters.labelled:
         kept &= films_labelled(source, filters.labelled)
     if filters.picked:
@@ -214,14 +228,7 @@ def _between(values: Floats, least: float, most: float) -> Mask:
     return (values >= least) & (values <= most)
 
 
-def _boxed(source: Source) -> Mask:
-    if source.scored is None:
-        return np.zeros(source.labels.shape, bool)
-    boxes, names = source.scored.outputs.boxes, source.films["film"]
-    return np.column_stack([names.isin(boxes["film"][boxes["finding"] == f]) for f in FINDINGS])
-
-
-def _doubt(source: Source) -> Floats:
+def _uncertainty(source: Source) -> Floats:
     return source.parts.epistemic if source.has_members else source.parts.total
 
 
@@ -230,9 +237,16 @@ def _standing(source: Source, order: Order) -> Floats:
     """Return (film, finding): what an order puts first is highest, and nothing is negative."""
     if order == "worst":
         return np.asarray(cells_of(source, "errors") + np.abs(source.labels - source.probability))
-    return source.probability if order == "likeliest" else _doubt(source)
+    return source.probability if order == "likeliest" else _uncertainty(source)
+
+
+def _numbers(source: Source) -> NDArray[np.intp]:
+    """A case keeps its number as others are signed or deleted. Other sources never change."""
+    return np.arange(len(source.films)) if source.cases is None else source.cases
 
 
 @remembered
 def _fingerprint(source: Source) -> str:
-    return hashlib.sha256("\n".join(source.films["film"]).encode()).hexdigest()[:_MARK]
+    if source.cases is not None:
+        return "case"
+    return hashlib.sha256("\n".join(source.films["film"]).encode()).hexdigest()[:6]

@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 EVERY_SPLIT = "all"
 _TITLES = {"test": "Test films", "val": "Validation films", "openi": "Open-i"}
+_UNKNOWN_PATIENTS = (
+    "The model's training patients are unknown. If any are among these, every metric flatters it."
+)
 
 
 def set_title(name: str) -> str:
@@ -38,14 +41,15 @@ def from_bundle(bundle: Bundle, name: str = "test") -> Source:
             "To score other films, give --data FOLDER."
         )
     source = from_outputs(bundle, bundle.outputs(name), set_title(name))
+    source = replace(source, cautions=_unlisted(bundle), training=bundle.manifest.training)
     if bundle.fitted.settings.prevalences:
         note = (
             "The bundle is set to a site's own prevalences, and these films have others, so they "
             "do not show how well it is calibrated at that site."
         )
-        source = replace(source, cautions=(note,))
+        source = replace(source, cautions=(*source.cautions, note))
     if name == "val":
-        note = "The calibration was fitted on these films, so their figures flatter it."
+        note = "The calibration was fitted on these films, so their metrics flatter it."
         return replace(source, stated_thresholds=None, val=None, cautions=(*source.cautions, note))
     if name != "test":
         return source
@@ -78,7 +82,7 @@ def from_folder(
 
     bundle.fitted  # noqa: B018 - Refuse an uncalibrated bundle before scoring anything.
     notes: list[str] = []
-    dataset = read_dataset(folder, tell=notes.append)
+    dataset = read_dataset(folder, expected=bundle.findings, tell=notes.append)
     if split is None and (dataset.films["split"] == "test").any():
         split = "test"
     dataset = replace(dataset, films=_in_split(dataset.films, split, notes.append))
@@ -88,7 +92,7 @@ def from_folder(
     return replace(
         from_outputs(bundle, outputs, folder.resolve().name),
         notes=tuple(notes),
-        cautions=overlaps(bundle, outputs.films),
+        cautions=_overlaps(bundle, outputs.films),
         film_folder=(folder if folder.is_dir() else folder.parent).resolve(),
     )
 
@@ -97,23 +101,29 @@ def from_predictions(
     predictions: Path | tuple[str, bytes],
     labels: Path | tuple[str, bytes],
     split: str | None = None,
+    bundle: Bundle | None = None,
 ) -> Source:
-    """Pair any model's predictions with labels. Each is a path, or a name and its bytes."""
+    """Pair any model's predictions with labels. Each is a path, or a name and its bytes.
+
+    `bundle` is the model that made the predictions, if that is known.
+    """
     notes: list[str] = []
     (title, table), (labels_name, labels_table) = (
         (given.name, given) if isinstance(given, Path) else given for given in (predictions, labels)
     )
-    stated = read_predictions(table, name=title, tell=notes.append)
-    films = read_labels(labels_table, name=labels_name, tell=notes.append)
+    stated = read_predictions(table, name=title, expected=(), tell=notes.append)
+    films = read_labels(labels_table, name=labels_name, expected=stated.findings, tell=notes.append)
     stated, films = pair_with_labels(
         stated, _in_split(films, split, notes.append), tell=notes.append
     )
     source = Source(
         title=title,
+        findings=stated.findings,
         films=films,
         members=stated.probabilities,
         member_names=stated.members,
         notes=tuple(notes),
+        cautions=_overlaps(bundle, films) if bundle else (_UNKNOWN_PATIENTS,),
     )
     if pd.isna(source.labels).all():
         raise RunError(
@@ -122,13 +132,13 @@ def from_predictions(
     return source
 
 
-def overlaps(bundle: Bundle, films: pd.DataFrame) -> tuple[str, ...]:
+def _overlaps(bundle: Bundle, films: pd.DataFrame) -> tuple[str, ...]:
     """Say if the bundle has met these patients or films before."""
-    notes = []
+    notes = list(_unlisted(bundle))
     if (seen := seen_in_training(bundle, films)).any():
         notes.append(
             f"{seen.sum():,} of the {len(films):,} films are of patients in the bundle's training "
-            f"set ({films['patient'][seen].nunique():,} of them), so these figures flatter it."
+            f"set ({films['patient'][seen].nunique():,} of them), so these metrics flatter it."
         )
     if "val" in bundle.output_names:
         fitted_on, _ = shared_films(films, bundle.outputs("val").films)
@@ -138,6 +148,10 @@ def overlaps(bundle: Bundle, films: pd.DataFrame) -> tuple[str, ...]:
                 "calibrated on, which would flatter its calibration."
             )
     return tuple(notes)
+
+
+def _unlisted(bundle: Bundle) -> tuple[str, ...]:
+    return () if bundle.patients.get("train") else (_UNKNOWN_PATIENTS,)
 
 
 def _in_split(films: pd.DataFrame, split: str | None, tell: Tell) -> pd.DataFrame:

@@ -9,10 +9,8 @@ from uqcxr.errors import MissingEvidenceError
 from uqcxr.evaluation import subgroups as groups
 from uqcxr.evaluation.intervals import shares
 from uqcxr.evidence.decisions import with_pooled
-from uqcxr.evidence.figures import stack, tabulate
-from uqcxr.evidence.scores import NAMES
-from uqcxr.evidence.source import Source, columns_of, remembered
-from uqcxr.findings import FINDINGS
+from uqcxr.evidence.metric_tables import stack, tabulate
+from uqcxr.evidence.source import Source, remembered
 from uqcxr.results import Call
 from uqcxr.uncertainty.conformal import NEGATIVE, POSITIVE, UNCERTAIN
 from uqcxr.uncertainty.stored import Mask
@@ -30,6 +28,7 @@ CALLS: dict[Call, int] = {"negative": NEGATIVE, "uncertain": UNCERTAIN, "positiv
 LABELS = {"present": 1, "absent": 0}
 CONFIDENT_MISS, CONFIDENT_ALARM = 0.01, 0.5
 NO_FINDING = "No finding"
+MOST_GROUPS = 12
 _FAR_INSIDE = 0.9
 
 
@@ -65,12 +64,12 @@ def cells_of(source: Source, kind: Kind) -> Mask:
 def rates_of(source: Source, kind: Kind) -> pd.DataFrame:
     """Return the share of answers that are of this kind, by finding and pooled."""
     cells = (with_pooled(cells_of(source, each)) for each in (kind, "any"))
-    return shares(source.resamples, *cells, name=NAMES, figure=kind)
+    return shares(source.resamples, *cells, name=source.names, metric=kind)
 
 
 def confusion(source: Source, finding: str | None, films: Mask) -> pd.DataFrame:
     """Return, for those of these films with and without the finding, the share of each call."""
-    labels, calls = source.labels[:, columns_of(finding)], source.calls[:, columns_of(finding)]
+    labels, calls = (x[:, source.columns_of(finding)] for x in (source.labels, source.calls))
     made = [call for call in CALLS if call != "uncertain" or source.stated_calls is not None]
     tables = []
     for label, number in LABELS.items():
@@ -81,25 +80,29 @@ def confusion(source: Source, finding: str | None, films: Mask) -> pd.DataFrame:
 
 
 @remembered
-def by_subgroup(source: Source, finding: str | None) -> pd.DataFrame:
-    """Return AUROC and the calls' error rates by sex, age and view."""
-    factors = groups.subgroups(source.films)
-    if not factors:
+def by_subgroup(source: Source, finding: str | None, only: str | None = None) -> pd.DataFrame:
+    """Return AUROC and the calls' error rates in a column's largest groups, or by demographics."""
+    wanted = [
+        each for each in ([only] if only else groups.DEMOGRAPHICS) if each in source.groupings
+    ]
+    if not wanted:
         raise MissingEvidenceError("The labels of these films state no sex, age or view.")
-    columns = columns_of(finding)
+    columns = source.columns_of(finding)
     labels, scores = source.labels[:, columns], source.probability[:, columns]
     rates = {"missed": (source.missed, 1), "false_alarms": (source.false_alarms, 0)}
     tables = []
-    for factor, members in factors.items():
-        names, rows = list(members), np.column_stack(list(members.values()))
-        areas = groups.auroc_by_group(labels, scores, source.resamples, list(members.values()))
+    for column in wanted:
+        grouping = source.groupings[column]
+        largest = np.sort(np.argsort(-grouping.value_counts().to_numpy())[:MOST_GROUPS])
+        names, rows = list(grouping.categories[largest]), grouping.codes[:, None] == largest
+        areas = groups.auroc_by_group(labels, scores, source.resamples, list(rows.T))
         table = [tabulate({"auroc": areas}, names).assign(of=rows.sum(0))]
-        for figure, (wrong, label) in rates.items():
+        for metric, (wrong, label) in rates.items():
             hits, among = (
                 rows * x.sum(1, keepdims=True) for x in (wrong[:, columns], labels == label)
             )
-            table.append(shares(source.resamples, hits, among, name=names, figure=figure))
-        tables.append(stack(*table).assign(factor=factor))
+            table.append(shares(source.resamples, hits, among, name=names, metric=metric))
+        tables.append(stack(*table).assign(column=column))
     return stack(*tables)
 
 
@@ -111,7 +114,9 @@ def mistaken_for(source: Source) -> pd.DataFrame:
     for labelled in (*source.estimable, NO_FINDING):
         rows = films_labelled(source, labelled)[:, None]
         hits, among = rows & source.false_alarms, rows & (source.labels == 0)
-        tables.append(shares(source.resamples, hits, among, labelled=labelled, called=FINDINGS))
+        tables.append(
+            shares(source.resamples, hits, among, labelled=labelled, called=source.findings)
+        )
     table = stack(*tables)
     return table[(table["of"] > 0) & table["called"].isin(source.estimable)]
 

@@ -9,9 +9,8 @@ from uqcxr.evaluation import curves
 from uqcxr.evaluation.bootstrap import Weights, ratio
 from uqcxr.evaluation.intervals import intervals
 from uqcxr.evaluation.metrics import Confusion, bin_edges
-from uqcxr.evidence.figures import stack
-from uqcxr.evidence.source import Source, columns_of, remembered
-from uqcxr.findings import FINDINGS
+from uqcxr.evidence.metric_tables import stack
+from uqcxr.evidence.source import Source, remembered
 from uqcxr.uncertainty.stored import Floats
 
 Bins = Literal["fine", "mass", "width"]
@@ -59,7 +58,9 @@ def per_thousand(source: Source, finding: str, threshold: float | None = None) -
 @remembered
 def reliability(source: Source, finding: str | None, bins: Bins) -> pd.DataFrame:
     """Return the reliability diagram of one finding, or of all pooled."""
-    labels, probability = (x[:, columns_of(finding)] for x in (source.labels, source.probability))
+    labels, probability = (
+        x[:, source.columns_of(finding)] for x in (source.labels, source.probability)
+    )
     edges = _FINE_EDGES
     if bins != "fine":
         known = ~np.isnan(labels)
@@ -69,7 +70,7 @@ def reliability(source: Source, finding: str | None, bins: Bins) -> pd.DataFrame
 
 
 def _column(source: Source, finding: str) -> tuple[Floats, Floats]:
-    index = FINDINGS.index(finding)
+    index = source.findings.index(finding)
     return source.labels[:, index], source.probability[:, index]
 
 

@@ -1,9 +1,7 @@
-"""The paper's own figures, from its Tables II to IV. They are of other weights on other films."""
-
-from uqcxr.evidence.figures import ALL
+"""The paper's own metrics, from its Tables II to IV. They are of other weights on other films."""
 
 CAVEAT = (
-    "The paper's figures are of its own ensemble, trained on all of NIH and tested on another "
+    "The paper's metrics are of its own ensemble, trained on all of NIH and tested on another "
     "split: no fair comparison."
 )
 AUROC = {
@@ -21,6 +19,5 @@ AUROC = {
     "Fibrosis": 0.8448,
     "Pleural_Thickening": 0.8073,
     "Hernia": 0.9937,
-    ALL: 0.8559,
 }
-MACRO = {"auroc": AUROC[ALL], "f1": 0.3857, "brier": 0.0478, "nll": 0.1916, "ece": 0.0728}
+MACRO = {"auroc": 0.8559, "f1": 0.3857, "brier": 0.0478, "nll": 0.1916, "ece": 0.0728}

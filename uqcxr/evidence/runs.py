@@ -1,18 +1,23 @@
 """Evaluations saved in the user's data folder, one ZIP each, for the pages to open."""
 
+import io
 import re
 import zipfile
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import safetensors.numpy
 from pydantic import BaseModel
 
 from uqcxr.bundle.fitted import Fitted
-from uqcxr.bundle.outputs import Outputs, films_csv, read_stored_csv
+from uqcxr.bundle.outputs import Outputs
+from uqcxr.datasets.labels import finding_columns
 from uqcxr.errors import RunError
 from uqcxr.evidence.source import Scored, Source
+from uqcxr.findings import NIH_NAMES
 from uqcxr.paths import data_folder, replacing
 
 FORMAT = 1
@@ -23,6 +28,9 @@ class _About(BaseModel):
     """run.json. A field added later needs a default."""
 
     format: int = FORMAT
+    findings: tuple[str, ...] = NIH_NAMES
+    labelled: tuple[str, ...] = NIH_NAMES
+    """The columns of films.csv that are findings."""
     member_names: tuple[str, ...] = ()
     thresholds: tuple[float | None, ...] | None = None
     notes: tuple[str, ...] = ()
@@ -54,6 +62,8 @@ def save_run(source: Source, name: str) -> Path:
     check_unused(name)
     thresholds = source.stated_thresholds
     about = _About(
+        findings=source.findings,
+        labelled=finding_columns(source.films),
         member_names=source.member_names,
         thresholds=None if thresholds is None else tuple(thresholds),
         notes=source.notes,
@@ -65,7 +75,7 @@ def save_run(source: Source, name: str) -> Path:
         files |= source.scored.outputs.to_files() | {"fitted.json": source.scored.fitted.to_json()}
     else:
         members = {"members": np.ascontiguousarray(source.members)}
-        files["films.csv"] = films_csv(source.films)
+        files["films.csv"] = source.films.to_csv(index=False).encode()
         files["members.safetensors"] = safetensors.numpy.save(members)
     # Runs name patients' films, so only their owner may read them.
     data_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -94,16 +104,25 @@ def open_run(name: str) -> Source:
 
 
 def _source(name: str, about: _About, files: dict[str, bytes]) -> Source:
-    details: dict[str, Any] = about.model_dump(exclude={"format", "thresholds"}) | {
+    details: dict[str, Any] = about.model_dump(
+        exclude={"format", "findings", "labelled", "thresholds"}
+    ) | {
         "title": name,
         "stated_thresholds": about.thresholds and np.array(about.thresholds, np.float64),
     }
     if "fitted.json" in files:
         fitted = Fitted.model_validate_json(files["fitted.json"])
         return Source.from_scored(Scored(Outputs.from_files(files), fitted), **details)
-    films = read_stored_csv(files["films.csv"])
+    numbers = ("weight", "age", "sample_gap", *about.labelled)
+    types: defaultdict[str, type] = defaultdict(lambda: str, dict.fromkeys(numbers, float))
+    films = pd.read_csv(
+        io.BytesIO(files["films.csv"]),
+        dtype=types,
+        keep_default_na=False,
+        na_values={column: [""] for column in numbers},
+    )
     members = safetensors.numpy.load(files["members.safetensors"])["members"]
-    return Source(films=films, members=members, **details)
+    return Source(findings=about.findings, films=films, members=members, **details)
 
 
 def _folder() -> Path:

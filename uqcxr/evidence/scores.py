@@ -1,6 +1,6 @@
 """Discrimination, calibration and uncertainty: by finding, by method and by member."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,9 +9,8 @@ from uqcxr.evaluation import metrics
 from uqcxr.evaluation.bootstrap import Weights, mean, ratio
 from uqcxr.evaluation.intervals import intervals, recentred, share_intervals
 from uqcxr.evaluation.thresholds import f1_thresholds
-from uqcxr.evidence.figures import ALL, ENSEMBLE, exact, stack, tabulate
+from uqcxr.evidence.metric_tables import ALL, ENSEMBLE, exact, stack, tabulate
 from uqcxr.evidence.source import Source, remembered
-from uqcxr.findings import FINDINGS
 from uqcxr.uncertainty.calibration import METHOD_TITLES
 from uqcxr.uncertainty.decomposition import member_mean
 from uqcxr.uncertainty.stored import Floats
@@ -19,7 +18,6 @@ from uqcxr.uncertainty.stored import Floats
 UNCERTAINTIES = ("total", "aleatoric", "epistemic")
 YES_OR_NO = ("f1", "sensitivity", "specificity")
 BASELINE = "Always the prevalence"
-NAMES = (*FINDINGS, ALL)
 
 _METRICS: dict[str, Callable[[Floats, Floats, Weights], Floats]] = {
     "auroc": metrics.auroc,
@@ -36,85 +34,87 @@ _SUBSETS_A_SIZE = 3
 
 
 @remembered
-def draws(source: Source, figure: str) -> Floats:
-    """Return a figure for each finding, (finding, draw)."""
-    if figure in UNCERTAINTIES:
-        return mean(source.resamples, getattr(source.parts, figure))
-    if figure in YES_OR_NO:
+def draws(source: Source, metric: str) -> Floats:
+    """Return a metric for each finding, (finding, draw)."""
+    if metric in UNCERTAINTIES:
+        return mean(source.resamples, getattr(source.parts, metric))
+    if metric in YES_OR_NO:
         counts = metrics.confusion(source.labels, source.answers, source.resamples)
-        return np.asarray(getattr(counts, figure))
-    return _METRICS[figure](source.labels, source.probability, source.resamples)
+        return np.asarray(getattr(counts, metric))
+    return _METRICS[metric](source.labels, source.probability, source.resamples)
 
 
 def with_macro(by_finding: Floats) -> Floats:
-    """Add the mean of the findings as a last row, to go with NAMES."""
+    """Add the mean of the findings as a last row, to go with a source's `names`."""
     return np.concatenate([by_finding, metrics.macro(by_finding)[None]])
 
 
 @remembered
-def by_finding(source: Source, *figures: str) -> pd.DataFrame:
-    """Return these figures for each finding, and their macro mean."""
+def by_finding(source: Source, *keys: str) -> pd.DataFrame:
+    """Return these metrics for each finding, and their macro mean."""
     labels, tables = source.labels, []
     cases = {"prevalence": labels >= 0, "sensitivity": labels == 1, "specificity": labels == 0}
-    for figure in figures:
-        each = draws(source, figure)
+    for metric in keys:
+        each = draws(source, metric)
         table = (
-            share_intervals(each, source.resamples, cases[figure], name=FINDINGS, figure=figure)
-            if figure in cases
-            else intervals(each, name=FINDINGS, figure=figure)
+            share_intervals(
+                each, source.resamples, cases[metric], name=source.findings, metric=metric
+            )
+            if metric in cases
+            else intervals(each, name=source.findings, metric=metric)
         )
-        tables += [table, intervals(metrics.macro(each), name=ALL, figure=figure)]
+        tables += [table, intervals(metrics.macro(each), name=ALL, metric=metric)]
     return stack(*tables)
 
 
 @remembered
 def full_table(source: Source) -> pd.DataFrame:
-    """Return the paper's Table III, with the figures that it lacks."""
+    """Return the paper's Table III, with the metrics that it lacks."""
     return stack(
-        exact({"positives": (source.labels == 1).sum(0).astype(np.float64)}, FINDINGS),
+        exact({"positives": (source.labels == 1).sum(0).astype(np.float64)}, source.findings),
         by_finding(source, "prevalence", "auroc", "auprc"),
-        exact({"threshold": source.thresholds}, FINDINGS),
+        exact({"threshold": source.thresholds}, source.findings),
         by_finding(source, *YES_OR_NO, "brier", "prevalence_brier", "nll", "ece", "ece_mass"),
         *([by_finding(source, *UNCERTAINTIES)] if source.has_members else []),
     )
 
 
 def common_findings(source: Source, least_positives: int) -> list[str]:
-    positives = zip(FINDINGS, (source.labels == 1).sum(0), strict=True)
+    positives = zip(source.findings, (source.labels == 1).sum(0), strict=True)
     return [finding for finding, count in positives if count >= least_positives]
 
 
-def macro_auroc(source: Source, findings: list[str]) -> pd.DataFrame:
-    areas = draws(source, "auroc")[np.isin(FINDINGS, findings)]
-    return tabulate({"auroc": metrics.macro(areas)}, [ALL])
+def macro_of(source: Source, metric: str, findings: Sequence[str]) -> pd.DataFrame:
+    each = draws(source, metric)[np.isin(source.findings, findings)]
+    return tabulate({metric: metrics.macro(each)}, [ALL])
 
 
 @remembered
 def brier_gains(source: Source) -> pd.DataFrame:
     """Return the share by which the Brier score beats always answering with the prevalence."""
     brier, baseline = (with_macro(draws(source, each)) for each in ("brier", "prevalence_brier"))
-    return tabulate({"brier_gain": 1 - ratio(brier, baseline)}, NAMES)
+    return tabulate({"brier_gain": 1 - ratio(brier, baseline)}, source.names)
 
 
 @remembered
 def pooled_calibration(source: Source) -> pd.DataFrame:
     arrays = source.labels, source.probability, source.resamples
-    figures = {
+    values = {
         "slope": metrics.calibration_slope(*arrays),
         "observed_over_expected": metrics.observed_over_expected(*arrays),
     }
-    return stack(tabulate(figures, [ALL]), brier_gains(source)[-1:])
+    return stack(tabulate(values, [ALL]), brier_gains(source)[-1:])
 
 
 @remembered
-def by_method(source: Source, *figures: str) -> pd.DataFrame:
-    """Return macro figures for each way to combine the members, and for the prevalence."""
+def by_method(source: Source, *keys: str) -> pd.DataFrame:
+    """Return macro metrics for each way to combine the members, and for the prevalence."""
     methods = each_method(source)
     prevalence = metrics.prevalence(source.labels, source.probability, source.weights)
     methods[BASELINE] = np.broadcast_to(prevalence, source.labels.shape)
     table = {
-        figure: np.array([_macro(source, figure, each) for each in methods.values()])
-        for figure in figures
+        metric: np.array([_macro(source, metric, each) for each in methods.values()])
+        for metric in keys
     }
     return tabulate(table, list(methods))
 
@@ -125,7 +125,7 @@ def by_member(source: Source) -> pd.DataFrame:
     areas, ensemble = _member_areas(source), metrics.macro(draws(source, "auroc"))
     return stack(
         tabulate({"auroc": np.vstack([areas, ensemble])}, [*member_names(source), ENSEMBLE]),
-        intervals(ensemble - metrics.macro(areas), name=ENSEMBLE, figure="difference"),
+        intervals(ensemble - metrics.macro(areas), name=ENSEMBLE, metric="difference"),
     )
 
 
@@ -189,5 +189,5 @@ def _member_areas(source: Source) -> Floats:
     return np.array([_macro(source, "auroc", member) for member in source.members])
 
 
-def _macro(source: Source, figure: str, probability: Floats) -> Floats:
-    return metrics.macro(_METRICS[figure](source.labels, probability, source.resamples))
+def _macro(source: Source, metric: str, probability: Floats) -> Floats:
+    return metrics.macro(_METRICS[metric](source.labels, probability, source.resamples))

@@ -1,7 +1,7 @@
 """One model's answers on one set of labelled films: what every table is computed from."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 
 from uqcxr.bundle.fitted import Assessment, Fitted
 from uqcxr.bundle.outputs import Outputs
+from uqcxr.datasets.labels import extra_columns, finding_columns
 from uqcxr.datasets.tables.notices import counted
 from uqcxr.errors import MissingEvidenceError
 from uqcxr.evaluation.bootstrap import Resamples, affordable_samples
 from uqcxr.evaluation.metrics import decide
+from uqcxr.evaluation.subgroups import Grouping, clusters, groupings
 from uqcxr.evaluation.thresholds import cross_fitted_answers, f1_thresholds
-from uqcxr.findings import FINDINGS
+from uqcxr.evidence.metric_tables import ALL
 from uqcxr.uncertainty.conformal import NEGATIVE, POSITIVE
 from uqcxr.uncertainty.decomposition import Decomposition, decompose
 from uqcxr.uncertainty.sample import effective_size
@@ -27,6 +29,7 @@ NONE_STORED = (
     "`uqcxr aggregate --data FOLDER` computes them, from films and tables that the bundle may not "
     "hold."
 )
+CLUSTER = "cluster of features"
 _PAGE_BUDGET = 4_500_000
 _FEW_PATIENTS, _FEW_POSITIVES = 30, 5
 _P = ParamSpec("_P")
@@ -47,30 +50,38 @@ class Scored:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Source:
-    """Arrays follow the rows of `films`. Only `films` and `members` are always there."""
+    """Arrays follow the rows of `films`. What has a default may be lacking."""
 
     title: str
+    findings: tuple[str, ...]
+    """The model's. Each is a column of `films`, which may have labels for others too."""
     films: pd.DataFrame
     """As `read_labels` gives it."""
     members: Floats
     """(member, film, finding): probabilities. A model without members counts as one."""
     member_names: tuple[str, ...] = ()
+    stated_parts: Decomposition | None = None
+    """Where the model's answer is not its members' plain mean."""
     stated_calls: NDArray[np.int8] | None = None
     """(film, finding), where the model makes the three calls."""
     stated_thresholds: Floats | None = None
-    """(finding,): for yes-or-no figures, chosen without these films."""
+    """(finding,): for yes-or-no metrics, chosen without these films."""
     scored: Scored | None = None
     val: "Source | None" = None
     """The same members on the films that thresholds are chosen on."""
     aggregates: Mapping[str, pd.DataFrame] | str = "They belong to the bundle's own test films."
     """Tables from films that the bundle does not hold, or the reason why there are none."""
+    training: Mapping[str, Any] = field(default_factory=dict)
+    """What the bundle's manifest says of its training."""
     external: tuple["Source", ...] = ()
     """The same model on other hospitals' films."""
     notes: tuple[str, ...] = ()
     """How the tables were read, such as which rows were left out. They may name films."""
     cautions: tuple[str, ...] = ()
-    """Why the figures may mislead."""
+    """Why the metrics may mislead."""
     film_folder: Path | None = None
+    cases: NDArray[np.intp] | None = None
+    """(film,): the numbers of this site's cases."""
     samples: int | None = None
     """Bootstrap resamples; by default as many as a page can afford."""
     seed: int = 0
@@ -79,16 +90,23 @@ class Source:
     @classmethod
     def from_scored(cls, scored: Scored, **details: Any) -> "Source":
         return cls(
+            findings=scored.outputs.findings,
             films=scored.outputs.films,
+            stated_parts=scored.assessment,
             members=scored.assessment.members,
             stated_calls=scored.assessment.calls,
             scored=scored,
             **details,
         )
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The rows of a table by finding."""
+        return (*self.findings, ALL)
+
     @cached_property
     def parts(self) -> Decomposition:
-        return self.scored.assessment if self.scored else decompose(self.members)
+        return self.stated_parts or decompose(self.members)
 
     @cached_property
     def probability(self) -> Floats:
@@ -97,13 +115,30 @@ class Source:
     @cached_property
     def labels(self) -> Floats:
         """(film, finding): 1, 0, or NaN where the label or the probability is missing."""
-        labels = self.films[list(FINDINGS)].to_numpy(np.float64)
+        labels = self.films[list(self.findings)].to_numpy(np.float64)
         return np.where(np.isnan(self.probability), np.nan, labels)
 
     @cached_property
+    def stated_labels(self) -> pd.DataFrame:
+        """Every finding that any film has a label for, whether the model learned it or not."""
+        return self.films[list(finding_columns(self.films))].dropna(axis=1, how="all")
+
+    @cached_property
     def healthy(self) -> Mask:
-        """(film,): labelled, and with no finding, not even one that the model never learned."""
-        return self.films[list(FINDINGS)].max(axis=1).eq(0).to_numpy(bool)
+        """(film,): every finding is labelled absent. One that is unsure is not."""
+        return self.stated_labels.eq(0).all(axis=1).to_numpy(bool)
+
+    @cached_property
+    def groupings(self) -> dict[str, Grouping]:
+        """The films' groups by sex, age, view, each extra column, and the members' features."""
+        columns = groupings(self.films, extra_columns(self.films))
+        if self.scored and (features := getattr(self.scored.outputs, "features", None)) is not None:
+            columns[CLUSTER] = clusters(features)
+        return columns
+
+    @cached_property
+    def patients(self) -> NDArray[np.intp]:
+        return pd.factorize(self.films["patient"])[0]
 
     @cached_property
     def weights(self) -> Floats:
@@ -112,8 +147,7 @@ class Source:
     @cached_property
     def resamples(self) -> Resamples:
         samples = self.samples or affordable_samples(len(self.films), _PAGE_BUDGET)
-        patients, _ = pd.factorize(self.films["patient"])
-        return Resamples(patients, self.weights, samples, self.seed)
+        return Resamples(self.patients, self.weights, samples, self.seed)
 
     @cached_property
     def thresholds(self) -> Floats:
@@ -130,8 +164,7 @@ class Source:
         """(film, finding): yes or no, at thresholds that were not fitted to the film's patient."""
         if self.stated_thresholds is not None:
             return decide(self.probability, self.stated_thresholds)
-        patients = self.resamples.patient
-        return cross_fitted_answers(self.labels, self.probability, self.weights, patients)
+        return cross_fitted_answers(self.labels, self.probability, self.weights, self.patients)
 
     @cached_property
     def calls(self) -> NDArray[np.int8]:
@@ -152,7 +185,7 @@ class Source:
     def estimable(self) -> tuple[str, ...]:
         """The findings that some films have and some lack."""
         both = (self.labels == 1).any(0) & (self.labels == 0).any(0)
-        return tuple(finding for finding, kept in zip(FINDINGS, both, strict=True) if kept)
+        return tuple(finding for finding, kept in zip(self.findings, both, strict=True) if kept)
 
     @property
     def has_members(self) -> bool:
@@ -174,27 +207,37 @@ class Source:
         if (count := self.resamples.patients) >= _FEW_PATIENTS:
             return self.cautions
         thin = (
-            f"With only {counted(count, 'patient')}, trust neither the figures nor their intervals."
+            f"With only {counted(count, 'patient')}, trust neither the metrics nor their intervals."
         )
         return (*self.cautions, thin)
 
     @cached_property
     def scarce(self) -> tuple[str, ...]:
         """The findings that so few patients have that resampling them understates the error."""
-        patients = (len(np.unique(self.resamples.patient[rows])) for rows in (self.labels == 1).T)
-        counts = zip(FINDINGS, patients, strict=True)
+        patients = (len(np.unique(self.patients[rows])) for rows in (self.labels == 1).T)
+        counts = zip(self.findings, patients, strict=True)
         return tuple(finding for finding, count in counts if 0 < count < _FEW_POSITIVES)
 
     def take(self, rows: NDArray[np.intp]) -> "Source":
         """Keep these films' probabilities and calls, in this order."""
+        parts = self.stated_parts and Decomposition(
+            *(getattr(self.stated_parts, part.name)[rows] for part in fields(Decomposition))
+        )
         return Source(
             title=self.title,
+            findings=self.findings,
             films=self.films.iloc[rows].reset_index(drop=True),
             members=self.members[:, rows],
+            stated_parts=parts,
             stated_calls=None if self.stated_calls is None else self.stated_calls[rows],
             stated_thresholds=self.stated_thresholds,
             samples=self.samples,
         )
+
+    def columns_of(self, finding: str | None) -> slice:
+        """Select one finding's column, keeping the axis, or all of them."""
+        index = self.findings.index(finding) if finding else None
+        return slice(None) if index is None else slice(index, index + 1)
 
     def unweighted(self) -> "Source":
         return replace(self, films=self.films.assign(weight=1.0))
@@ -222,16 +265,10 @@ class Source:
 
     def aggregate(self, name: str) -> pd.DataFrame:
         if isinstance(self.aggregates, str):
-            raise MissingEvidenceError(f"No such figures for this source. {self.aggregates}")
+            raise MissingEvidenceError(f"No such metrics for this source. {self.aggregates}")
         if name not in self.aggregates:
-            raise MissingEvidenceError(f"The bundle holds no such figures. {NONE_STORED}")
+            raise MissingEvidenceError(f"The bundle holds no such metrics. {NONE_STORED}")
         return self.aggregates[name]
-
-
-def columns_of(finding: str | None) -> slice:
-    """Select one finding's column, keeping the axis, or all of them."""
-    index = FINDINGS.index(finding) if finding else None
-    return slice(None) if index is None else slice(index, index + 1)
 
 
 def remembered(

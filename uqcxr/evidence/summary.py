@@ -1,4 +1,4 @@
-"""All of a source's figures in sections, for the command line and the model card."""
+"""All of a source's metrics in sections, for the command line and the model card."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from uqcxr.errors import MissingEvidenceError
-from uqcxr.evidence import ages, answers, decisions, doubt, paper, scores
-from uqcxr.evidence.figures import ALL, exact, nested, stack
+from uqcxr.evidence import ages, answers, causes, decisions, outlines, paper, scores, uncertainty
+from uqcxr.evidence.metric_tables import ALL, exact, nested, stack
 from uqcxr.evidence.source import Source
 from uqcxr.findings import display_name
 from uqcxr.results import NOT_A_DEVICE
@@ -52,8 +52,14 @@ def to_json(source: Source) -> dict[str, Any]:
         "notice": NOT_A_DEVICE,
         "macro": tables.pop("macro")[ALL],
         **tables,
+        "slices": _records(causes.slices(source)),
+        "shortcuts": _records(causes.shortcuts(source)),
         "answers": answers.all_answers(source),
     }
+
+
+def _records(table: pd.DataFrame) -> list[dict[Any, Any]]:
+    return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
 def threshold_note(source: Source) -> str:
@@ -88,7 +94,7 @@ def _macro(source: Source) -> _Titled:
 def _methods(source: Source) -> _Titled:
     table = scores.by_method(source, "auroc", "ece", "ece_mass", "nll", "brier")
     table = scores.with_f1(source, table, scores.each_method)
-    quoted = {figure: np.array([value]) for figure, value in paper.MACRO.items()}
+    quoted = {metric: np.array([value]) for metric, value in paper.MACRO.items()}
     return "Ways to combine the members", stack(table, exact(quoted, ["The paper (other data)"]))
 
 
@@ -103,13 +109,13 @@ def _calls(source: Source) -> _Titled:
         )
     table = decisions.call_rates(source)
     shown = ["missed", "false_alarms", "uncertain", "suspected_right", "unlikely_right"]
-    return title, table[table["figure"].isin(shown)]
+    return title, table[table["metric"].isin(shown)]
 
 
 def _healthy(source: Source) -> _Titled:
     decisions.need_calls(source)
     table = decisions.call_rates(source)
-    return "Films labelled with no finding", table[table["figure"] == "healthy_suspected"]
+    return "Films labelled with no finding", table[table["metric"] == "healthy_suspected"]
 
 
 def _within_budget(source: Source) -> _Titled:
@@ -118,18 +124,17 @@ def _within_budget(source: Source) -> _Titled:
     return title, decisions.caught_within_budget(source)
 
 
-def _external(source: Source) -> _Titled:
+def external(source: Source) -> pd.DataFrame:
     if not source.external:
         raise MissingEvidenceError("The bundle holds no outputs on other hospitals' films.")
     tables = []
     for each in source.external:
         common = scores.common_findings(each, EXTERNAL_POSITIVES)
-        area = scores.macro_auroc(each, common)
+        area = scores.macro_of(each, "auroc", common)
         sizes = {"films": np.array([len(each.films)]), "findings": np.array([len(common)])}
         table = stack(exact(sizes, [ALL]), area, scores.pooled_calibration(each))
         tables.append(table.assign(name=each.title))
-    title = f"Other hospitals; AUROC over findings with {EXTERNAL_POSITIVES} or more positives"
-    return title, stack(*tables)
+    return stack(*tables)
 
 
 def _aggregate(name: str, title: str) -> Callable[[Source], _Titled]:
@@ -144,8 +149,13 @@ def _aggregate(name: str, title: str) -> Callable[[Source], _Titled]:
     return make
 
 
+def _anatomy(source: Source) -> _Titled:
+    table = outlines.anatomy(source)
+    return f"Lungs and heart, on {outlines.anatomy_sample(table).lower()}", table
+
+
 def _heatmaps(source: Source) -> _Titled:
-    table = doubt.heatmap_correlation(source)
+    table = uncertainty.heatmap_correlation(source)
     title = "Does epistemic uncertainty track the members' heatmap disagreement?"
     return title, table[table["name"] == ALL]
 
@@ -164,22 +174,30 @@ _SECTIONS: dict[str, Callable[[Source], _Titled]] = {
         "Triage, beside other ways to flag as many films",
         decisions.triage_yield(source),
     ),
+    "tiers": lambda source: ("Tiers", decisions.tier_shares(source)),
     "triage_within_budget": _within_budget,
-    "pointing": lambda source: ("Heatmaps against radiologists' boxes", decisions.pointing(source)),
-    "age": lambda source: ("Age from the film", ages.age_figures(source)),
+    "pointing": lambda source: ("Heatmaps against radiologists' boxes", outlines.pointing(source)),
+    "overlap": lambda source: ("Regions against radiologists' boxes", outlines.overlap(source)),
+    "anatomy": _anatomy,
+    "age": lambda source: ("Age from the film", ages.age_metrics(source)),
     "age_steps": lambda source: ("Age intervals after each step", ages.coverage_by_step(source)),
     "age_decades": lambda source: ("Age intervals by decade", ages.coverage_by_decade(source)),
     "gate": lambda source: ("The input gate", decisions.gate_refusals(source)),
-    "external": _external,
-    "chexnet": _aggregate("chexnet", "Beside CheXNet, on the same films"),
+    "notices": lambda source: ("Notices", decisions.notices(source)),
+    "external": lambda source: (
+        f"Other hospitals; AUROC over findings with {EXTERNAL_POSITIVES} or more positives",
+        external(source),
+    ),
+    "chexnet": _aggregate("chexnet", "Against CheXNet, on the same films"),
     "radiologists": _aggregate(
         "radiologists", "Against the radiologists' majority, findings with 25 or more positives"
     ),
-    "readers": _aggregate("readers", "Beside radiologists who are not part of that majority"),
+    "abnormal": _aggregate("abnormal", "Any abnormality, against the radiologists' majority"),
+    "readers": _aggregate("readers", "Against radiologists who are not part of that majority"),
     "label_doubts": _aggregate("label_doubts", "Labels that the model doubts"),
     "epistemic": lambda source: (
         "Does epistemic uncertainty rise on other films?",
-        doubt.epistemic_elsewhere(source),
+        uncertainty.epistemic_elsewhere(source),
     ),
     "heatmaps": _heatmaps,
     "disputes": _aggregate("disputes", "Does aleatoric uncertainty tell where radiologists split?"),

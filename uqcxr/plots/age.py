@@ -1,7 +1,7 @@
 """HypUC on the age that a film suggests."""
 
 from uqcxr.evidence import ages
-from uqcxr.evidence.figures import FIGURES, pick, stack, written
+from uqcxr.evidence.metric_tables import METRICS, pick, stack, written
 from uqcxr.plots import marks
 from uqcxr.plots.chart import Chart, View
 from uqcxr.plots.forest import forest
@@ -28,7 +28,7 @@ def intervals(view: View) -> Chart:
             f"{pick(steps, 'uce', last)['value']:.3f}."
         ),
         sample=view.source.sample,
-        table=table,
+        table=stack(table, steps),
         figure=marks.figure(
             traces,
             xaxis=marks.axis("Promised coverage", tickformat=".0%"),
@@ -39,16 +39,16 @@ def intervals(view: View) -> Chart:
 
 
 def filtering(view: View) -> Chart:
-    table, figures = ages.error_after_filtering(view.source), ages.age_figures(view.source)
+    table, values = ages.error_after_filtering(view.source), ages.age_metrics(view.source)
     texts = (f"{r['deferred']:.0%} set aside: {written(r, '.1f')}" for _, r in table.iterrows())
     return Chart(
         reading=(
-            f"The age is off by {written(pick(figures, 'mae', ages.AGE), '.1f')} years on average, "
-            f"and by {written(pick(figures, 'mae_reliable', ages.AGE), '.1f')} on the films that "
+            f"The age is off by {written(pick(values, 'mae', ages.AGE), '.1f')} years on average, "
+            f"and by {written(pick(values, 'mae_reliable', ages.AGE), '.1f')} on the films that "
             "pass the entropy filter."
         ),
         sample=view.source.sample,
-        table=stack(table.assign(name=ages.AGE, figure="mae"), figures),
+        table=stack(table.assign(name=ages.AGE, metric="mae"), values),
         figure=marks.figure(
             marks.banded_line(table["deferred"], table, ACCENT, **marks.hover(texts)),
             xaxis=marks.axis("Films set aside, widest interval first", tickformat=".0%"),
@@ -65,13 +65,15 @@ def by_decade(view: View) -> Chart:
         reading=f"The 95% interval holds least often at ages {worst['name']}: {written(worst)}.",
         sample=view.source.sample,
         table=table,
-        figure=forest({"": table}, "True ages inside", ".0%", reference=(LEVEL, "Promised")),
+        figure=forest(
+            {"": table}, "True ages inside", ".0%", reference=(LEVEL, "Promised"), label=str
+        ),
     )
 
 
 def decisions(view: View) -> Chart:
-    table = ages.age_figures(view.source)
-    rows = table[table["figure"].str.match("band|mismatch")]
+    table = ages.age_metrics(view.source)
+    rows = table[table["metric"].str.match("band|mismatch")]
     own, swapped = (pick(table, f"mismatch_{which}", ages.AGE) for which in ("own", "swapped"))
     return Chart(
         reading=(
@@ -81,9 +83,10 @@ def decisions(view: View) -> Chart:
         sample=view.source.sample,
         table=rows,
         figure=forest(
-            {"": rows.assign(name=[FIGURES[figure].title for figure in rows["figure"]])},
+            {"": rows.assign(name=[METRICS[metric].title for metric in rows["metric"]])},
             "Share of films",
             ".1%",
+            label=str,
             range=[-0.03, 1],
         ),
     )

@@ -1,6 +1,7 @@
 """Whether a stated probability, and a promised error rate, come true."""
 
 from collections.abc import Mapping
+from html import escape
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,9 @@ import pandas as pd
 
 from uqcxr.errors import MissingEvidenceError
 from uqcxr.evidence import decisions, operating, scores
-from uqcxr.evidence.figures import ALL, FIGURES, name_of, pick, rows_of, stack, written
 from uqcxr.evidence.filters import link
+from uqcxr.evidence.metric_tables import ALL, METRICS, pick, rows_of, stack, written
+from uqcxr.findings import display_name
 from uqcxr.plots import marks
 from uqcxr.plots.chart import Chart, View
 from uqcxr.plots.forest import forest
@@ -30,7 +32,7 @@ def reliability(view: View) -> Chart:
     source, finding = view.source, view.finding
     table = operating.reliability(source, finding, view.bins)
     rows = drawable(table)
-    figures = scores.by_finding(source, "ece")
+    errors = scores.by_finding(source, "ece")
     shown = rows[rows["of"] >= min(50, rows["of"].max())].iloc[-1]
     most = float(max(rows["said"].max(), rows["high"].max()))
     points = diagram(
@@ -46,12 +48,12 @@ def reliability(view: View) -> Chart:
         reading=(
             f"Where it says about {shown['said']:.0%}, {spoken(finding or 'the finding')} "
             f"is there in {written(shown, '.0%')} of films; ECE is "
-            f"{written(pick(figures, 'ece', finding or ALL))}."
+            f"{written(pick(errors, 'ece', finding or ALL))}."
         ),
         sample=source.sample,
-        table=table,
+        table=stack(table, errors[errors["name"] == (finding or ALL)]),
         figure=marks.figure([marks.guide([0, 1], [0, 1]), *points], **frame(1.1 * most)),
-        note=f"Beside each point is its bin's count. {_NOTE}",
+        note=f"By each point is its bin's count. {_NOTE}",
     )
 
 
@@ -80,7 +82,7 @@ def films_in_bins(view: View) -> Chart:
     return Chart(
         reading=f"{low:.0%} of the {table['of'].sum():,} {unit} have a probability of 10% or less.",
         sample=view.source.sample,
-        table=table,
+        table=table.assign(absent=counts["absent"], share_up_to_a_tenth=low),
         figure=marks.figure(
             traces, barmode="stack", xaxis=marks.axis("Count"), yaxis=marks.name_axis(names)
         ),
@@ -91,7 +93,7 @@ def films_in_bins(view: View) -> Chart:
 def reliability_grid(view: View) -> Chart:
     source = view.source
     source.need_estimable()
-    figures = scores.by_finding(source, "ece")
+    errors = scores.by_finding(source, "ece")
     columns = min(_GRID_COLUMNS, len(source.estimable))
     lines = -(-len(source.estimable) // columns)
     traces, tables = [], []
@@ -114,11 +116,12 @@ def reliability_grid(view: View) -> Chart:
         layout[f"xaxis{number}"] = scale | {"domain": across, "anchor": on["yaxis"]}
         layout[f"yaxis{number}"] = scale | {"domain": up, "anchor": on["xaxis"]}
         counts = (
-            f"ECE {pick(figures, 'ece', finding)['value']:.3f} · {table['count'].sum():,} with it"
+            f"ECE {pick(errors, 'ece', finding)['value']:.3f} · {table['count'].sum():,} with it"
         )
+        title = escape(display_name(finding))
         layout["annotations"].append(
             {
-                "text": f"<span style='color:{TEXT}'>{name_of(finding)}</span><br>{counts}",
+                "text": f"<span style='color:{TEXT}'>{title}</span><br>{counts}",
                 "font": {"size": 12, "color": MUTED},
                 "xref": "paper",
                 "x": across[0],
@@ -130,28 +133,30 @@ def reliability_grid(view: View) -> Chart:
                 "showarrow": False,
             }
         )
-    worst, _ = extremes(rows_of(figures, "ece"))
+    worst, _ = extremes(rows_of(errors, "ece"))
     return Chart(
         reading=(
-            f"Mean ECE is {written(pick(figures, 'ece'))}; it is largest for "
+            f"Mean ECE is {written(pick(errors, 'ece'))}; it is largest for "
             f"{spoken(worst['name'])}, at {worst['value']:.3f}."
         ),
         sample=source.sample,
-        table=stack(*tables),
+        table=stack(*tables, errors),
         figure=marks.figure(traces, **layout),
         note=f"Stated probability runs across, the true share up; larger dots hold more. {_NOTE}",
     )
 
 
 def methods(view: View) -> Chart:
-    figures = ("ece", "nll", "brier")
-    table = scores.by_method(view.source, *figures)
-    ours = METHOD_TITLES["calibrated"]
+    keys = ("ece", "nll", "brier")
+    table = scores.by_method(view.source, *keys)
+    ours = METHOD_TITLES[
+        getattr(view.source.need_scored().fitted.calibration, "method", "calibrated")
+    ]
     names = [name for name in table["name"].unique() if name != scores.BASELINE]
     traces: list[marks.Trace] = []
     layout = {"yaxis": marks.name_axis([f"{n} (in use)" if n == ours else n for n in names])}
-    for index, figure in enumerate(figures):
-        rows, number = rows_of(table, figure)[:-1], str(index + 1) if index else ""
+    for index, metric in enumerate(keys):
+        rows, number = rows_of(table, metric)[:-1], str(index + 1) if index else ""
         on = {"xaxis": f"x{number}"}
         texts = [written(row) for _, row in rows.iterrows()]
         colours = [ACCENT if name == ours else translucent(MUTED, 0.5) for name in rows["name"]]
@@ -160,18 +165,18 @@ def methods(view: View) -> Chart:
             | {"marker": {"color": colours}, "error_x": marks.whiskers(rows, TEXT)}
             | marks.hover(texts)
         )
-        baseline = pick(table, figure, scores.BASELINE)["value"]
+        baseline = pick(table, metric, scores.BASELINE)["value"]
         values: marks.Trace = {"mode": "text", "text": [f"  {each:.4f}" for each in rows["value"]]}
         values |= {"textposition": "middle right"}
         ends = rows["high"].clip(lower=baseline)
         traces.append(
             marks.line(ends, range(len(rows)), TEXT, **values, **on, textfont={"color": TEXT})
         )
-        if figure != "ece":
-            name = scores.BASELINE if figure == "brier" else ""
+        if metric != "ece":
+            name = scores.BASELINE if metric == "brier" else ""
             traces.append(marks.guide([baseline] * 2, [-0.6, len(names) - 0.4], name, **on))
         layout[f"xaxis{number}"] = marks.axis(
-            f"{FIGURES[figure].title} (lower is better)",
+            f"{METRICS[metric].title} (lower is better)",
             domain=[index / 3 + 0.005, (index + 1) / 3 - 0.02],
             range=[0, 1.25 * ends.max()],
             nticks=5,
@@ -185,7 +190,7 @@ def methods(view: View) -> Chart:
             f"({pick(table, 'brier', scores.BASELINE)['value']:.4f})."
         ),
         sample=view.source.sample,
-        table=table,
+        table=stack(table, gain.to_frame().T.infer_objects()),
         figure=marks.figure(traces, bargap=0.4, **layout),
         note="Whiskers are 95% intervals. The single member and MC dropout are not calibrated.",
     )
@@ -202,7 +207,7 @@ def brier_against_prevalence(view: View) -> Chart:
             f"observed over expected {written(pick(pooled, 'observed_over_expected'))}."
         ),
         sample=source.sample,
-        table=table,
+        table=stack(table, pooled[:-1]),
         figure=forest(
             {"": estimated(table, "brier_gain")},
             "Gain in Brier score",
@@ -223,15 +228,16 @@ def false_alarms(view: View) -> Chart:
     return _promise(view, "false_alarms", "false_alarm_rate", words, SECOND)
 
 
-def _promise(view: View, figure: str, setting: str, words: str, colour: str) -> Chart:
+def _promise(view: View, metric: str, setting: str, words: str, colour: str) -> Chart:
     source = view.source
     decisions.need_calls(source)
     table = decisions.call_rates(source)
-    rows = estimated(table, figure)
-    reading, reference = f"{written(pick(table, figure))} of {words}", None
+    rows = estimated(table, metric)
+    reading, reference = f"{written(pick(table, metric))} of {words}", None
     if source.scored:
         target = getattr(source.scored.fitted.settings, setting)
         reference = target, f"Target, {100 * target:g}%"
+        table = table.assign(target=np.where(table["metric"] == metric, target, np.nan))
         over = [spoken(name) for name in rows["name"][rows["low"] > target] if name != ALL]
         verdict = f"clearly over it: {listing(over)}" if over else "no finding is clearly over it"
         reading += f", for a target of {100 * target:g}%; {verdict}"
@@ -241,11 +247,11 @@ def _promise(view: View, figure: str, setting: str, words: str, colour: str) -> 
         table=table,
         figure=forest(
             {"": rows},
-            FIGURES[figure].title,
+            METRICS[metric].title,
             ".1%",
             reference=reference,
             colours=[colour],
-            leads_to={"kind": figure},
+            leads_to={"kind": metric},
         ),
     )
 

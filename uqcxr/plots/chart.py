@@ -1,10 +1,13 @@
 """What a chart is: a figure with its reading, its sample and its table."""
 
+import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
@@ -25,6 +28,8 @@ class View:
     filters: Filters = field(default_factory=Filters)
     threshold: float | None = None
     bins: Bins = "fine"
+    column: str | None = None
+    """Whose groups to compare; by default sex, age and view."""
 
     @property
     def finding(self) -> str | None:
@@ -39,9 +44,9 @@ class View:
 
 
 class Tile(NamedTuple):
-    """A headline figure."""
+    """A headline metric."""
 
-    figure: str
+    value: str
     interval: str
     words: str
 
@@ -54,8 +59,11 @@ class Chart:
     """One sentence, made from the table."""
     sample: str
     table: pd.DataFrame
+    """Every number that the reading or the marks show."""
     figure: go.Figure | None = None
     """A point's `customdata` is the query that leads to its films, or one film's row."""
+    places: pd.DataFrame | None = None
+    """For a lasso: `x` and `y` of every film, drawn or not, by its row."""
     tiles: tuple[Tile, ...] = ()
     cells: pd.DataFrame | None = None
     note: str = "Whiskers are 95% intervals."
@@ -71,7 +79,35 @@ class Panel(NamedTuple):
 
     @property
     def key(self) -> str:
-        return "-".join(re.findall(r"\w+", self.title.lower()))
+        return _slug(self.title)
+
+
+def inside_lasso(places: pd.DataFrame, x: Sequence[float], y: Sequence[float]) -> list[int]:
+    """Return the rows of the places inside: a ray from one crosses an odd number of sides."""
+    across, up, inside = places["x"].to_numpy(), places["y"].to_numpy(), np.zeros(len(places), bool)
+    corners = list(zip(x, y, strict=True))
+    for (x0, y0), (x1, y1) in pairwise([*corners, *corners[:1]]):
+        if y0 != y1:
+            inside ^= ((y0 > up) != (y1 > up)) & (across < x0 + (up - y0) * (x1 - x0) / (y1 - y0))
+    return list(places.index[inside])
+
+
+def table_name(view: View, subject: str) -> str:
+    """Name a saved table for its sources and finding, with a digest of any other choices."""
+    choices = view.filters.parameters() | {
+        "bins": view.bins,
+        "threshold": view.threshold,
+        "column": view.column,
+    }
+    others = {k: v for k, v in choices.items() if k != "finding" and v not in {None, "fine"}}
+    digest = hashlib.sha256(repr(others).encode()).hexdigest()[:6] if others else None
+    against = view.other and f"against {view.other.title}"
+    parts = (view.source.title, against, view.finding, subject, digest)
+    return "-".join(_slug(part)[:48] for part in parts if part) + ".csv"
+
+
+def _slug(words: str) -> str:
+    return "-".join(re.findall(r"\w+", words.lower()))
 
 
 def spreadsheet(table: pd.DataFrame) -> bytes:

@@ -8,14 +8,14 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from uqcxr.evidence import operating, scores
-from uqcxr.evidence.figures import name_of, pick, written
 from uqcxr.evidence.filters import link
-from uqcxr.findings import FINDINGS
+from uqcxr.evidence.metric_tables import ALL, pick, stack, written
+from uqcxr.findings import display_name
 from uqcxr.plots import marks
 from uqcxr.plots.chart import Chart, View
-from uqcxr.plots.style import BAD, FINDING_LINES, LAYOUT, MARKERS, SECOND, SIDE_LEGEND
+from uqcxr.plots.style import BAD, LAYOUT, MARKERS, SECOND, SIDE_LEGEND
 from uqcxr.plots.wording import ranked, spanning, spoken
-from uqcxr.presentation.palette import ACCENT
+from uqcxr.presentation.palette import ACCENT, MANY_SERIES, SERIES
 
 _SHARES = {"tickformat": ".0%", "range": [-0.01, 1.01]}
 _DOTS_ACROSS = 40
@@ -53,22 +53,29 @@ def roc(view: View) -> Chart:
         "Found (sensitivity)",
     )
     return Chart(
-        reading=reading, sample=_sample(view), table=table, figure=figure, note=_note(view)
+        reading=reading,
+        sample=_sample(view),
+        table=stack(table, areas),
+        figure=figure,
+        note=_note(view),
     )
 
 
 def precision_recall(view: View) -> Chart:
-    figures = scores.by_finding(view.source, "auprc", "prevalence")
-    table, traces = _curves(view, figures, lambda rows: rows["sensitivity"], "precision")
-    name = (view.finding,) if view.finding else ()
-    area, share = pick(figures, "auprc", *name), pick(figures, "prevalence", *name)["value"]
+    areas, name = scores.by_finding(view.source, "auprc"), view.finding or ALL
+    table, traces = _curves(view, areas, lambda rows: rows["sensitivity"], "precision")
+    # Guessing scores the prevalence, of the same findings that the mean area is over.
+    guessing = scores.macro_of(
+        view.source, "prevalence", [view.finding] if view.finding else view.source.estimable
+    )
+    area, share = pick(areas, "auprc", name), guessing["value"].iloc[0]
     if view.finding:
         traces.insert(0, marks.guide([0, 1], [share, share]))
     subject = f"For {spoken(view.finding)}" if view.finding else "On average"
     return Chart(
         reading=f"{subject} AUPRC is {written(area)}, where guessing scores {share:.3f}.",
         sample=_sample(view),
-        table=table,
+        table=stack(table, areas, guessing.assign(name=name)),
         figure=_on_shares(traces, "Found (recall)", "Of those flagged, right (precision)"),
         note=_note(view),
     )
@@ -76,7 +83,7 @@ def precision_recall(view: View) -> Chart:
 
 def threshold_of(view: View) -> float:
     """Return the chosen threshold, or the one with the best F1 to two digits."""
-    best = view.source.thresholds[FINDINGS.index(view.one_finding)]
+    best = view.source.thresholds[view.source.findings.index(view.one_finding)]
     return (
         float(f"{np.nan_to_num(best, nan=0.5):.2g}") if view.threshold is None else view.threshold
     )
@@ -111,7 +118,7 @@ def trade_off(view: View) -> Chart:
             "1,000 films."
         ),
         sample=view.source.sample,
-        table=table,
+        table=stack(_at_threshold(view), table),
         figure=marks.figure(
             [marks.guide(marks.root([threshold] * 2), marks.root([0, 1000])), *traces],
             xaxis=marks.root_axis("Threshold", 1),
@@ -179,13 +186,18 @@ def _curves(
         curve = marks.line(across(table), table[up], ACCENT, customdata=links, **_details(table))
         return table, [band, curve | {"mode": "lines+markers", "marker": {"size": 3}}]
     table, traces = operating.all_curves(view.source), []
-    for _, area in ranked(areas, areas["figure"].iloc[0])[:-1].iterrows():
+    for _, area in ranked(areas, areas["metric"].iloc[0])[:-1].iterrows():
         finding = area["name"]
-        rows, name = table[table["finding"] == finding], f"{name_of(finding)} {area['value']:.2f}"
-        details = _details(rows, f"{name_of(finding)}: {written(area)}\n")
-        traces.append(
-            marks.line(across(rows), rows[up], ACCENT, name, line=FINDING_LINES[finding], **details)
+        rows, name = (
+            table[table["finding"] == finding],
+            f"{display_name(finding)} {area['value']:.2f}",
         )
+        details = _details(rows, f"{display_name(finding)}: {written(area)}\n")
+        # So many colours cannot all be told apart, so the later ones are dashed too.
+        index = view.source.findings.index(finding)
+        dash = "solid" if index < len(SERIES) else "dot" if index < len(MANY_SERIES) else "dash"
+        line = {"color": MANY_SERIES[index % len(MANY_SERIES)], "width": 1.6, "dash": dash}
+        traces.append(marks.line(across(rows), rows[up], ACCENT, name, line=line, **details))
     return table, traces
 
 

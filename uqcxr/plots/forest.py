@@ -1,14 +1,15 @@
 """The forest plot: a row a name, with a dot for each value and a whisker for its interval."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from uqcxr.evidence.figures import name_of, written
+from uqcxr.evidence.metric_tables import written
+from uqcxr.findings import display_name
 from uqcxr.plots import marks
 from uqcxr.presentation.palette import BORDER, MUTED, SERIES, TEXT
 
@@ -25,20 +26,28 @@ def forest(
     colours: Sequence[str] = SERIES,
     leads_to: Mapping[str, str] | None = None,
     chosen: str | None = None,
+    label: Callable[[str], str] = display_name,
     **settings: Any,
 ) -> go.Figure:
     """Draw each series' table on the same rows, and write its values in the right margin.
 
     A finding's dot leads to its films, narrowed by `leads_to`; a `link` column overrides that.
-    A `factor` column divides the rows into groups.
+    Rows of one `column` stay together. Names that are not findings need `label=str`.
     """
     names = list(dict.fromkeys(name for rows in series.values() for name in rows["name"]))
-    colour_of = {label: colours[index % len(colours)] for index, label in enumerate(series)}
+    colour_of = {key: colours[index % len(colours)] for index, key in enumerate(series)}
     traces = []
-    for index, (label, rows) in enumerate(series.items()):
+    for index, (key, rows) in enumerate(series.items()):
         offset = (index - (len(series) - 1) / 2) * min(0.32, 0.7 / len(series), len(names) / 18)
         places = [names.index(name) + offset for name in rows["name"]]
-        dots = _dots(rows, places, colour_of[label], label, label or title, form)
+        dots = _dots(
+            rows.assign(label=rows["name"].map(label)),
+            places,
+            colour_of[key],
+            key,
+            key or title,
+            form,
+        )
         if "link" in rows:
             dots["customdata"] = rows["link"].tolist()
         elif leads_to is not None:
@@ -46,7 +55,7 @@ def forest(
         traces.append(dots)
     # A few rows stay together in the middle, and do not drift to the frame's edges.
     spare = 0.6 + max(_LEAST_ROWS - len(names), 0) / 2
-    rows_axis = marks.name_axis(names) | {"range": [len(names) - 1 + spare, -spare]}
+    rows_axis = marks.name_axis(names, label) | {"range": [len(names) - 1 + spare, -spare]}
     values = _values(series, colour_of, names, form)
     across = {"range": _reach(series, reference)} | ({"tickformat": "~%"} if "%" in form else {})
     layout: dict[str, Any] = {
@@ -79,7 +88,7 @@ def _dots(
         "opacity": 1,
     }
     texts = (
-        f"{name_of(row['name'])}\n{title}: {written(row, form)}{_counts(row)}"
+        f"{row['label']}\n{title}: {written(row, form)}{_counts(row)}"
         for row in rows.to_dict("records")
     )
     dots = marks.line(rows["value"], places, colour, name, mode="markers", marker=marker)
@@ -117,8 +126,8 @@ def _coloured(texts: Sequence[str], colour: str) -> list[str]:
 def _dividers(series: Mapping[str, pd.DataFrame], names: list[str]) -> list[dict[str, Any]]:
     """Rule a line between groups of rows, and between the overall row and the rest."""
     rows = next(iter(series.values()))
-    factors = dict(zip(rows["name"], rows["factor"], strict=True)) if "factor" in rows else {}
-    groups = [(factors.get(name), name in marks.OVERALL) for name in names]
+    columns = dict(zip(rows["name"], rows["column"], strict=True)) if "column" in rows else {}
+    groups = [(columns.get(name), name in marks.OVERALL) for name in names]
     across = {
         "type": "line",
         "xref": "paper",

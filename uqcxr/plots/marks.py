@@ -1,6 +1,6 @@
 """The few kinds of mark that every chart is made of, in one style."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from html import escape
 from typing import Any
 
@@ -9,9 +9,9 @@ import pandas as pd
 import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
-from uqcxr.evidence.figures import ALL, ENSEMBLE, name_of
 from uqcxr.evidence.filters import link
-from uqcxr.findings import FINDINGS
+from uqcxr.evidence.metric_tables import ALL, ENSEMBLE
+from uqcxr.findings import display_name
 from uqcxr.plots.style import AXIS, LAYOUT
 from uqcxr.presentation.palette import ACCENT, MUTED, TEXT, translucent
 
@@ -31,7 +31,7 @@ def axis(title: str = "", **settings: Any) -> dict[str, Any]:
 
 
 def axis_title(text: str) -> dict[str, Any]:
-    return {"text": text, "font": {"color": MUTED, "size": 13}, "standoff": 8}
+    return {"text": escape(text, quote=False), "font": {"color": MUTED, "size": 13}, "standoff": 8}
 
 
 def root_axis(title: str, most: float, ticks: Sequence[float] = _ROOT_TICKS) -> dict[str, Any]:
@@ -101,12 +101,12 @@ def whiskers(rows: pd.DataFrame, colour: str) -> Trace:
     }
 
 
-def name_axis(names: Sequence[str]) -> dict[str, Any]:
+def name_axis(names: Sequence[str], label: Callable[[str], str] = display_name) -> dict[str, Any]:
     """A vertical axis with a row for each name, from the top down."""
-    labels = (escape(name_of(name)[:40], quote=False) for name in names)
+    labels = (escape(label(name)[:56], quote=False) for name in names)
     return axis(
         tickvals=list(range(len(names))),
-        ticktext=[f"<b>{label}</b>" if label in OVERALL else label for label in labels],
+        ticktext=[f"<b>{each}</b>" if each in OVERALL else each for each in labels],
         tickfont={"color": TEXT},
         range=[len(names) - 0.4, -0.6],
         showgrid=False,
@@ -163,4 +163,4 @@ def cells(columns: ArrayLike, rows: ArrayLike, colours: Sequence[str], **more: A
 
 
 def finding_link(name: str, **filters: object) -> str:
-    return link(finding=name if name in FINDINGS else None, **filters)
+    return link(finding=None if name == ALL else name, **filters)

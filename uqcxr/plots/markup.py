@@ -35,7 +35,7 @@ def footnote(chart: Chart, more: str = "") -> str:
 
 def tiles(chart: Chart) -> str:
     each = (
-        f"<div><b>{escape(tile.figure)}</b> <small>{escape(tile.interval)}</small>"
+        f"<div><b>{escape(tile.value)}</b> <small>{escape(tile.interval)}</small>"
         f"<p>{escape(tile.words)}</p></div>"
         for tile in chart.tiles
     )
@@ -43,11 +43,11 @@ def tiles(chart: Chart) -> str:
 
 
 def table(cells: pd.DataFrame) -> str:
-    """Set each figure over its interval, which `written` puts in brackets."""
+    """Set each value over its interval, which `written` puts in brackets."""
 
     def cell(text: str) -> str:
-        figure, _, interval = text.partition(" (")
-        return f"<td>{escape(figure)}<small>{escape(interval.removesuffix(')'))}</small></td>"
+        value, _, interval = text.partition(" (")
+        return f"<td>{escape(value)}<small>{escape(interval.removesuffix(')'))}</small></td>"
 
     head = "".join(f"<th>{escape(str(title))}</th>" for title in ("", *cells.columns))
     rows = (

@@ -1,33 +1,23 @@
-"""Where the errors lie: films, confusions and subgroups."""
-
-from functools import partial
+"""Where the errors lie: films, and confusions between calls or findings."""
 
 import numpy as np
 import pandas as pd
 
 from uqcxr.errors import MissingEvidenceError
-from uqcxr.evaluation.subgroups import LEAST_POSITIVES
 from uqcxr.evidence import mistakes
-from uqcxr.evidence.figures import FIGURES, name_of, pick, written
 from uqcxr.evidence.filters import OUTCOMES, link, matching, passing_films
+from uqcxr.evidence.metric_tables import pick, stack, written
+from uqcxr.findings import display_name
 from uqcxr.plots import marks
-from uqcxr.plots.chart import Chart, Panel, View
+from uqcxr.plots.chart import Chart, View
 from uqcxr.plots.forest import forest
-from uqcxr.plots.style import BAD, MARKERS, SECOND
-from uqcxr.plots.wording import estimated, extremes, ranked, spoken
+from uqcxr.plots.style import BAD, LAYOUT, MARKERS, SECOND
+from uqcxr.plots.wording import ranked, spoken
 from uqcxr.presentation.palette import ACCENT, MUTED, TEXT, translucent
+from uqcxr.presentation.wording import percent
 from uqcxr.results import CALL_WORDS
 
 _MOST_POINTS = 2000
-_GROUP_FILTERS: dict[str, dict[str, object]] = {
-    "Female": {"sex": "F"},
-    "Male": {"sex": "M"},
-    "Under 40": {"age_max": 39},
-    "40 to 64": {"age_min": 40, "age_max": 64},
-    "65 or over": {"age_min": 65},
-    "PA": {"view": "PA"},
-    "AP": {"view": "AP"},
-}
 
 
 def film_scatter(view: View) -> Chart:
@@ -37,10 +27,10 @@ def film_scatter(view: View) -> Chart:
     )
     if films.empty:
         raise MissingEvidenceError("No film passes these filters.")
-    drawn = films.iloc[:: -(-len(films) // _MOST_POINTS)]
     # Without members, uncertainty is a function of the probability, and would only draw its curve.
-    jitter = np.random.default_rng(0).uniform(-0.35, 0.35, len(drawn))
-    heights = drawn["doubt"] if source.has_members else (drawn["label"] == "absent") + jitter
+    jitter = np.random.default_rng(0).uniform(-0.35, 0.35, len(films))
+    heights = films["uncertainty"] if source.has_members else (films["label"] == "absent") + jitter
+    drawn = films.iloc[:: -(-len(films) // _MOST_POINTS)]
     traces = []
     for outcome, (symbol, colour, size) in MARKERS.items():
         rows, words = drawn[drawn["outcome"] == outcome], OUTCOMES[outcome].capitalize()
@@ -49,10 +39,12 @@ def film_scatter(view: View) -> Chart:
             marks.line(marks.root(rows["probability"]), heights[rows.index], colour, words)
             | {"mode": "markers", "marker": {"symbol": symbol, "color": colour, "size": size}}
             | {"customdata": rows.index.tolist()}
-            | marks.hover(f"{name_of(name)} {chance:.1%}\n{words}" for name, chance in details)
+            | marks.hover(
+                f"{display_name(name)} {percent(chance)}\n{words}" for name, chance in details
+            )
         )
     counts = films["outcome"].value_counts()
-    doubts = marks.axis("Members' disagreement, ranked at like probability", tickformat=".0%")
+    ranks = marks.axis("Members' disagreement, ranked at like probability", tickformat=".0%")
     thinned = f"; {len(drawn):,} are drawn, evenly spread" if len(drawn) < len(films) else ""
     subject = f" for {spoken(view.finding)}" if view.finding else ", each at its worst finding"
     return Chart(
@@ -66,11 +58,13 @@ def film_scatter(view: View) -> Chart:
             traces,
             xaxis=marks.root_axis("Probability", max(films["probability"].max(), 0.05))
             | {"fixedrange": False},
-            yaxis=(doubts if source.has_members else marks.name_axis(["Present", "Absent"]))
+            yaxis=(ranks if source.has_members else marks.name_axis(["Present", "Absent"]))
             | {"fixedrange": False},
             dragmode="lasso",
+            legend=LAYOUT["legend"] | {"itemclick": False, "itemdoubleclick": False},
         ),
-        note="A point is a film, and a lasso lists several.",
+        places=pd.DataFrame({"x": np.sqrt(films["probability"]), "y": heights}),
+        note="A point is a film. A lasso lists all that lie in it, drawn or not.",
     )
 
 
@@ -138,6 +132,7 @@ def label_doubts(view: View) -> Chart:
     reading = f"{pick(table, 'label_doubts')['count']:,} labels are in doubt"
     try:
         checked = view.source.aggregate("label_doubts")
+        table = stack(table, checked)
         doubted, others = checked.iloc[0], checked.iloc[1]
         reading += (
             f"; where radiologists read the film, they overrule {written(doubted, '.0%')} of such "
@@ -150,7 +145,7 @@ def label_doubts(view: View) -> Chart:
 
 
 def _by_finding(view: View, table: pd.DataFrame, colour: str, reading: str, note: str) -> Chart:
-    kind = table["figure"].iloc[0]
+    kind = table["metric"].iloc[0]
     rows = ranked(table, kind)
     return Chart(
         reading=reading,
@@ -161,52 +156,6 @@ def _by_finding(view: View, table: pd.DataFrame, colour: str, reading: str, note
         ),
         note=f"{note}Whiskers are 95% intervals.",
     )
-
-
-def _subgroups(view: View, figure: str) -> Chart:
-    table = mistakes.by_subgroup(view.source, view.finding)
-    rows = estimated(table, figure)
-    kind = "errors" if figure == "auroc" else figure
-    links = [link(finding=view.finding, kind=kind, **_GROUP_FILTERS[name]) for name in rows["name"]]
-    gaps = [extremes(each) for _, each in rows.groupby("factor")]
-    high, low = max(gaps, key=lambda pair: pair[0]["value"] - pair[1]["value"])
-    form = FIGURES[figure].format
-    reading = (
-        f"Only one group of each kind can be estimated, such as {high['name']}: {written(high)}."
-    )
-    if high["name"] != low["name"]:
-        reading = (
-            f"The widest gap is by {high['factor']}: {high['value']:{form}} for {high['name']} and "
-            f"{low['value']:{form}} for {low['name']}; their intervals "
-            f"{'overlap' if high['low'] <= low['high'] else 'do not overlap'}."
-        )
-    sizes = table[table["figure"] == "auroc"]
-    colours = {"auroc": ACCENT, "missed": BAD, "false_alarms": SECOND}
-    return Chart(
-        reading=reading,
-        sample="Films: "
-        + ", ".join(f"{row['name']} ({row['of']:,})" for _, row in sizes.iterrows()),
-        table=table,
-        figure=forest(
-            {"": rows.assign(link=links)},
-            FIGURES[figure].title,
-            form,
-            colours=[colours[figure]],
-            nticks=4,
-        ),
-        note="Whiskers are 95% intervals."
-        + f" Only findings with {LEAST_POSITIVES} positives in each group." * (figure == "auroc"),
-    )
-
-
-SUBGROUPS = tuple(
-    Panel(title, partial(_subgroups, figure=figure), span=2)
-    for figure, title in {
-        "auroc": "AUROC by group",
-        "missed": "Misses by group",
-        "false_alarms": "False alarms by group",
-    }.items()
-)
 
 
 def mistaken_for(view: View) -> Chart:

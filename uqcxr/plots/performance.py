@@ -3,12 +3,22 @@
 import pandas as pd
 
 from uqcxr.evidence import decisions, scores, summary
-from uqcxr.evidence.figures import ALL, ENSEMBLE, name_of, pick, rows_of, stack, widened, written
+from uqcxr.evidence.metric_tables import (
+    ALL,
+    ENSEMBLE,
+    exact,
+    pick,
+    rows_of,
+    stack,
+    widened,
+    written,
+)
+from uqcxr.findings import display_name
 from uqcxr.plots import marks
 from uqcxr.plots.chart import Chart, Tile, View
 from uqcxr.plots.forest import forest
 from uqcxr.plots.wording import estimated, per_hundred, ranked, spanning, spoken
-from uqcxr.presentation.palette import ACCENT, BACKGROUND, CALL_COLOURS, MUTED, TEXT, translucent
+from uqcxr.presentation.palette import ACCENT, BACKGROUND, CALL_COLOURS, TEXT, translucent
 from uqcxr.results import CALL_WORDS, Call
 
 _HEADLINES = {
@@ -24,20 +34,20 @@ _HEADLINES = {
 def headlines(view: View) -> Chart:
     source, name = view.source, view.finding or ALL
     source.need_estimable(view.finding)
-    figures = stack(scores.by_finding(source, "auroc", "ece"), decisions.call_rates(source))
-    table = figures[(figures["name"] == name) & figures["figure"].isin(_HEADLINES)].dropna(
+    values = stack(scores.by_finding(source, "auroc", "ece"), decisions.call_rates(source))
+    table = values[(values["name"] == name) & values["metric"].isin(_HEADLINES)].dropna(
         subset="value"
     )
     if source.stated_calls is None:
-        table = table[table["figure"] != "uncertain"]
+        table = table[table["metric"] != "uncertain"]
     tiles = []
-    for figure, words in _HEADLINES.items():
-        for row in rows_of(table, figure).to_dict("records"):
-            unit = "points" if figure == "ece" else "in 100"
-            form = ".1f" if figure == "ece" or row["value"] < 0.05 else ".0f"
+    for metric, words in _HEADLINES.items():
+        for row in rows_of(table, metric).to_dict("records"):
+            unit = "points" if metric == "ece" else "in 100"
+            form = ".1f" if metric == "ece" or row["value"] < 0.05 else ".0f"
             value, _, interval = per_hundred(row, form).partition(" ")
             tiles.append(Tile(f"{value} {unit}", interval, words))
-    subject = name_of(view.finding) if view.finding else "Over all findings"
+    subject = display_name(view.finding) if view.finding else "Over all findings"
     return Chart(
         reading="",
         sample=f"{subject}, on {source.sample}",
@@ -66,7 +76,7 @@ def of_a_hundred(view: View) -> Chart:
     if source.stated_calls is None:
         del shares["uncertain"]
     details = [
-        f"{name_of(name)}, {hit['of']:,.0f} films\n"
+        f"{display_name(name)}, {hit['of']:,.0f} films\n"
         f"suspected: {written(hit)}\nunlikely: {written(miss)}"
         for name, (_, hit), (_, miss) in zip(
             names, found.iterrows(), missed.iterrows(), strict=True
@@ -89,17 +99,15 @@ def of_a_hundred(view: View) -> Chart:
         )
         for call, share in shares.items()
     ]
-    doubtful = (
-        f", cannot exclude {100 * shares['uncertain'][finding]:.0f}" if len(shares) > 2 else ""
-    )
+    unsure = f", cannot exclude {100 * shares['uncertain'][finding]:.0f}" if len(shares) > 2 else ""
     return Chart(
         reading=(
             f"Of 100 films with {spoken(finding)} it finds "
-            f"{per_hundred(pick(table, 'sensitivity', finding))}{doubtful} and misses "
+            f"{per_hundred(pick(table, 'sensitivity', finding))}{unsure} and misses "
             f"{per_hundred(pick(table, 'missed', finding))}."
         ),
         sample=source.sample,
-        table=table,
+        table=stack(table, exact({f"present_{c}": s.to_numpy() for c, s in shares.items()}, names)),
         figure=marks.figure(
             traces,
             barmode="stack",
@@ -135,7 +143,7 @@ def auroc_by_finding(view: View) -> Chart:
 def table_three(view: View) -> Chart:
     source = view.source
     table = scores.full_table(source)
-    means = {figure: pick(table, figure)["value"] for figure in ("brier", "prevalence_brier")}
+    means = {metric: pick(table, metric)["value"] for metric in ("brier", "prevalence_brier")}
     return Chart(
         reading=(
             f"Mean F1 is {written(pick(table, 'f1'))}, and the Brier score {means['brier']:.4f} "
@@ -143,8 +151,8 @@ def table_three(view: View) -> Chart:
         ),
         sample=source.sample,
         table=table,
-        cells=widened(table),
-        note=f"Under each figure is its 95% interval. {summary.threshold_note(source)}",
+        cells=widened(table, source.findings),
+        note=f"Under each value is its 95% interval. {summary.threshold_note(source)}",
     )
 
 
@@ -160,7 +168,7 @@ def members(view: View) -> Chart:
         ),
         sample=view.source.sample,
         table=table,
-        figure=forest({"": stack(ensemble, alone)}, "Mean AUROC", ".3f"),
+        figure=forest({"": stack(ensemble, alone)}, "Mean AUROC", ".3f", label=str),
     )
 
 
@@ -182,26 +190,5 @@ def ensemble_size(view: View) -> Chart:
             xaxis=marks.axis("Members", tickvals=table["members"].tolist()),
             yaxis=marks.axis("Gain in mean AUROC", tickformat="+.3f"),
         ),
-        note="The band is the paired 95% interval. Each size averages a few subsets.",
-    )
-
-
-def pointing(view: View) -> Chart:
-    table = decisions.pointing(view.source)
-    rows, overall = ranked(table, "pointing"), pick(table, "pointing")
-    return Chart(
-        reading=(
-            f"The heatmap's peak is in the radiologist's box {per_hundred(overall)} times in 100"
-            f"{spanning(rows, '.0%')}; the "
-            f"film's centre would score {100 * pick(table, 'centre')['value']:.0f}."
-        ),
-        sample=f"{overall['of']:,.0f} boxed findings, unweighted",
-        table=table,
-        figure=forest(
-            {"Heatmap's peak": rows, "The film's centre": rows_of(table, "centre")},
-            "Inside the box",
-            ".0%",
-            colours=(ACCENT, MUTED),
-            leads_to={"boxed": "1"},
-        ),
+        note="The band is the paired 95% interval. Each size averages a few plain means.",
     )

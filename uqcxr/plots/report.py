@@ -12,7 +12,7 @@ from uqcxr.evidence.source import Source
 from uqcxr.paths import ASSETS, replacing
 from uqcxr.plots import markup
 from uqcxr.plots.catalogue import PAGES
-from uqcxr.plots.chart import Panel, View, spreadsheet
+from uqcxr.plots.chart import Panel, View, spreadsheet, table_name
 from uqcxr.plots.style import CONFIG
 from uqcxr.presentation import palette
 from uqcxr.results import NOT_A_DEVICE
@@ -68,6 +68,8 @@ def _panel(panel: Panel, view: View) -> str:
     else:
         body = markup.tiles(chart) if chart.cells is None else markup.table(chart.cells)
     table = base64.b64encode(spreadsheet(chart.table)).decode()
-    download = f'<a download="{panel.key}.csv" href="data:text/csv;base64,{table}">Table</a>'
+    download = (
+        f'<a download="{table_name(view, panel.key)}" href="data:text/csv;base64,{table}">Table</a>'
+    )
     heading, footnote = markup.heading(panel.title, chart.reading), markup.footnote(chart)
     return f"{opening}{heading}{body}<footer>{footnote}{download}</footer></section>"

@@ -5,7 +5,6 @@ from typing import Any
 from uqcxr.presentation.palette import (
     ACCENT,
     BORDER,
-    FINDING_COLOURS,
     FONT,
     MUTED,
     RAISED,
@@ -59,10 +58,5 @@ MARKERS = {
 }
 """A film's symbol, colour and size, by what came of its label and call."""
 SIDE_LEGEND = {"font": {"size": 12, "color": TEXT}, "y": 0.5, "tracegroupgap": 0}
-# Fourteen colours cannot all be told apart, so the later ones are dashed too.
-FINDING_LINES = {
-    finding: {"color": colour, "width": 1.6, "dash": "solid" if index < len(SERIES) else "dot"}
-    for index, (finding, colour) in enumerate(FINDING_COLOURS.items())
-}
 # Only these buttons: Plotly's own set has one that uploads the chart.
 CONFIG: dict[str, Any] = {"displaylogo": False, "modeBarButtons": [["toImage"]], "responsive": True}

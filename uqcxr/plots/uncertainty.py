@@ -1,12 +1,15 @@
 """What the uncertainty is made of, and what it is good for."""
 
+from html import escape
+
 import numpy as np
 import pandas as pd
 
 from uqcxr.datasets.tables.notices import counted
 from uqcxr.errors import MissingEvidenceError
-from uqcxr.evidence import answers, decisions, doubt, scores
-from uqcxr.evidence.figures import ALL, FIGURES, name_of, pick, rows_of, written
+from uqcxr.evidence import answers, decisions, scores, uncertainty
+from uqcxr.evidence.metric_tables import ALL, METRICS, pick, rows_of, stack, written
+from uqcxr.findings import display_name
 from uqcxr.plots import marks
 from uqcxr.plots.chart import Chart, View
 from uqcxr.plots.forest import forest
@@ -32,18 +35,25 @@ def against_auroc(view: View) -> Chart:
     source = view.source
     source.need_estimable()
     kind = "aleatoric" if source.has_members else "total"
-    plain, partial = doubt.against_auroc(source, kind)
+    plain, partial = uncertainty.against_auroc(source, kind)
     table = scores.by_finding(source, kind, "auroc", "prevalence")
     shown = table[table["name"].isin(source.estimable)]
-    x, y, share = (rows_of(shown, figure) for figure in (kind, "auroc", "prevalence"))
+    x, y, share = (rows_of(shown, metric) for metric in (kind, "auroc", "prevalence"))
     points = np.column_stack([x["value"], y["value"]])
     margin = np.maximum(np.ptp(points, axis=0), 0.02) * (0.13, 0.2)
     low, high = points.min(0) - margin, points.max(0) + margin
     radii = 3 + 11 * np.sqrt(share["value"].to_numpy() / share["value"].max())
-    labels = [name_of(name) for name in x["name"]]
+    labels = [display_name(name) for name in x["name"]]
     offsets = label_offsets((points - low) / (high - low) * _FRAME, radii, labels, _FRAME)
     annotations = [
-        {"x": at[0], "y": at[1], "ax": by[0], "ay": -by[1], "text": label, "standoff": radius}
+        {
+            "x": at[0],
+            "y": at[1],
+            "ax": by[0],
+            "ay": -by[1],
+            "text": escape(label, quote=False),
+            "standoff": radius,
+        }
         | {"arrowhead": 0, "arrowwidth": 1, "arrowcolor": MUTED, "borderpad": 0}
         | {"font": {"color": TEXT, "size": 12}}
         for at, by, label, radius in zip(
@@ -53,8 +63,8 @@ def against_auroc(view: View) -> Chart:
     texts = (
         "\n".join(
             [
-                name_of(str(name)),
-                *(f"{FIGURES[row['figure']].title}: {written(row)}" for _, row in rows.iterrows()),
+                display_name(str(name)),
+                *(f"{METRICS[row['metric']].title}: {written(row)}" for _, row in rows.iterrows()),
             ]
         )
         for name, rows in shown.groupby("name", sort=False)
@@ -77,7 +87,12 @@ def against_auroc(view: View) -> Chart:
     return Chart(
         reading=reading,
         sample=source.sample,
-        table=table,
+        table=stack(
+            table,
+            pd.DataFrame([plain, partial]).assign(
+                name=ALL, metric=["correlation", "correlation_at_equal_prevalence"]
+            ),
+        ),
         figure=marks.figure(
             [dots],
             annotations=annotations,
@@ -94,11 +109,13 @@ def decomposition(view: View) -> Chart:
     total = ranked(table, "total")
     names = total["name"].tolist()
 
-    def bars(figure: str, colour: str) -> marks.Trace:
-        rows = rows_of(table, figure).set_index("name").loc[names]
-        texts = (f"{name_of(str(name))}\n{figure}: {written(row)}" for name, row in rows.iterrows())
-        links = [marks.finding_link(name, order="doubtful") for name in names]
-        drawn = marks.bars(range(len(names)), rows["value"], colour, figure.capitalize())
+    def bars(metric: str, colour: str) -> marks.Trace:
+        rows = rows_of(table, metric).set_index("name").loc[names]
+        texts = (
+            f"{display_name(str(name))}\n{metric}: {written(row)}" for name, row in rows.iterrows()
+        )
+        links = [marks.finding_link(name, order="uncertain") for name in names]
+        drawn = marks.bars(range(len(names)), rows["value"], colour, metric.capitalize())
         return drawn | {"customdata": links} | marks.hover(texts)
 
     alone = rows_of(table, "epistemic").set_index("name").loc[names]
@@ -129,7 +146,7 @@ def decomposition(view: View) -> Chart:
 
 
 def deferral(view: View) -> Chart:
-    table = doubt.deferral(view.source, view.finding)
+    table = uncertainty.deferral(view.source, view.finding)
     colours = {"Total uncertainty": ACCENT, "Epistemic uncertainty": EPISTEMIC}
     start = table.iloc[0]
     traces = [marks.guide([0, table["deferred"].max()], [start["value"]] * 2, "At random")]
@@ -159,22 +176,39 @@ def deferral(view: View) -> Chart:
     )
 
 
+def tiers(view: View) -> Chart:
+    table = decisions.tier_shares(view.source)
+    series = {"Films": rows_of(table, "share")}
+    reading = (
+        f"The first three tiers hold {written(pick(table, 'share', decisions.QUEUED))} of films"
+    )
+    if not (caught := rows_of(table, "pneumothorax_caught")).empty:
+        series["Pneumothoraces"] = caught
+        reading += f", and {written(caught.iloc[-1])} of pneumothoraces"
+    return Chart(
+        reading=f"{reading}.",
+        sample=view.source.sample,
+        table=table,
+        figure=forest(series, "Share in the tier", ".1%", label=str),
+    )
+
+
 def triage(view: View) -> Chart:
     table = decisions.triage_yield(view.source)
-    caught = table[(table["figure"] != "flagged") & table["value"].notna()]
+    caught = table[(table["metric"] != "flagged") & table["value"].notna()]
     if caught.empty:
         raise MissingEvidenceError("These films hold no pneumothorax and no wrong call to catch.")
-    titled = caught.assign(rule=caught["name"], name=[FIGURES[f].title for f in caught["figure"]])
+    titled = caught.assign(rule=caught["name"], name=[METRICS[f].title for f in caught["metric"]])
     rules = {
         str(r): rows for r, rows in titled.groupby("rule", sort=False) if r != decisions.AT_RANDOM
     }
     share = pick(table, "flagged", decisions.TRIAGE)["value"]
     nouns = {"pneumothorax_caught": "pneumothoraces", "errors_caught": "wrong calls"}
     clauses = [
-        f"{per_hundred(pick(table, figure, decisions.TRIAGE))} of 100 {noun} (probability alone, "
-        f"{100 * pick(table, figure, decisions.BY_PROBABILITY)['value']:.0f})"
-        for figure, noun in nouns.items()
-        if figure in set(caught["figure"])
+        f"{per_hundred(pick(table, metric, decisions.TRIAGE))} of 100 {noun} (probability alone, "
+        f"{100 * pick(table, metric, decisions.BY_PROBABILITY)['value']:.0f})"
+        for metric, noun in nouns.items()
+        if metric in set(caught["metric"])
     ]
     return Chart(
         reading=f"Triage flags {share:.0%} of films, and so catches {listing(clauses)}.",
@@ -186,6 +220,7 @@ def triage(view: View) -> Chart:
             ".0%",
             reference=(share, decisions.AT_RANDOM),
             colours=(ACCENT, SECOND, SERIES[3]),
+            label=str,
             range=[0, 1],
         ),
         note="Every rule flags as many films. Whiskers are 95% intervals.",
@@ -193,11 +228,11 @@ def triage(view: View) -> Chart:
 
 
 def on_other_films(view: View) -> Chart:
-    table = doubt.epistemic_elsewhere(view.source)
+    table = uncertainty.epistemic_elsewhere(view.source)
     rows = estimated(table, "epistemic")
     places = list(range(len(rows)))
     ends = dict(
-        zip(("lowerfence", "q1", "median", "q3", "upperfence"), doubt.QUANTILES, strict=True)
+        zip(("lowerfence", "q1", "median", "q3", "upperfence"), uncertainty.QUANTILES, strict=True)
     )
     boxes: marks.Trace = {
         "type": "box",
@@ -227,7 +262,7 @@ def on_other_films(view: View) -> Chart:
                 tickformat="~g",
                 minorloglabels="complete",
             ),
-            yaxis=marks.name_axis(rows["name"].tolist()),
+            yaxis=marks.name_axis(rows["name"].tolist(), str),
         ),
         note="White whiskers are 95% intervals.",
     )
@@ -245,12 +280,22 @@ def gate(view: View) -> Chart:
         sample="Films: "
         + ", ".join(f"{row['name']} ({row['of']:,})" for _, row in rows.iterrows()),
         table=table,
-        figure=forest(series, "Share of films", ".1%", range=[-0.03, 1.03]),
+        figure=forest(series, "Share of films", ".1%", label=str, range=[-0.03, 1.03]),
+    )
+
+
+def notices(view: View) -> Chart:
+    table = decisions.notices(view.source)
+    return Chart(
+        reading=f"{written(table.iloc[0])} of these films get a notice of how they were read.",
+        sample=view.source.sample,
+        table=table,
+        figure=forest({"": table}, "Share of films", ".1%", label=str),
     )
 
 
 def against_heatmaps(view: View) -> Chart:
-    table = doubt.heatmap_correlation(view.source)
+    table = uncertainty.heatmap_correlation(view.source)
     series = {
         "At a given probability": ranked(table, "partial_correlation"),
         "Plain": rows_of(table, "correlation"),
@@ -265,7 +310,7 @@ def against_heatmaps(view: View) -> Chart:
             "+.2f",
             reference=(0, ""),
             colours=(EPISTEMIC, MUTED),
-            leads_to={"doubt_min": "0.9"},
+            leads_to={"uncertainty_min": "0.9"},
         ),
     )
 
@@ -277,7 +322,7 @@ def against_radiologists(view: View) -> Chart:
     return Chart(
         reading=answers.with_radiologists(table),
         sample=f"{first['films']:,.0f} test films, read by {first['readers']:.0f} radiologists",
-        table=pd.concat([tenths.assign(name=ALL, figure="share_split_by_tenth"), table]),
+        table=stack(tenths.assign(name=ALL, metric="share_split_by_tenth"), table),
         figure=marks.figure(
             marks.banded_line(tenths["centre"], tenths, ALEATORIC, **marks.hover(texts)),
             xaxis=marks.axis("Aleatoric uncertainty (nats), in tenths of all answers"),

@@ -6,12 +6,13 @@ from typing import Any
 import pandas as pd
 
 from uqcxr.errors import MissingEvidenceError
-from uqcxr.evidence.figures import ALL, name_of, rows_of, written
+from uqcxr.evidence.metric_tables import ALL, rows_of, written
+from uqcxr.findings import display_name
 
 
 def spoken(name: str) -> str:
-    """Return a finding as it is said within a sentence."""
-    return name_of(name).lower()
+    """Return a finding as it is said within a sentence. An abbreviation keeps its capitals."""
+    return " ".join(word if word.isupper() else word.lower() for word in display_name(name).split())
 
 
 def listing(words: Iterable[str]) -> str:
@@ -23,17 +24,17 @@ def per_hundred(row: "Mapping[Any, Any] | pd.Series[Any]", form: str = ".0f") ->
     return written({end: 100 * row[end] for end in ("value", "low", "high")}, form)
 
 
-def estimated(table: pd.DataFrame, figure: str) -> pd.DataFrame:
-    """Return the rows of a figure that can be drawn."""
-    rows = rows_of(table, figure)
+def estimated(table: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """Return the rows of a metric that can be drawn."""
+    rows = rows_of(table, metric)
     if rows.empty:
         raise MissingEvidenceError("Not estimable: too few of these films have the findings.")
     return rows
 
 
-def ranked(table: pd.DataFrame, figure: str) -> pd.DataFrame:
-    """Return a figure's rows, highest first, and the row for all findings last."""
-    rows = estimated(table, figure)
+def ranked(table: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """Return a metric's rows, highest first, and the row for all findings last."""
+    rows = estimated(table, metric)
     return rows.assign(last=rows["name"] == ALL).sort_values(
         ["last", "value"], ascending=[True, False]
     )

@@ -7,6 +7,8 @@ from urllib.parse import parse_qsl
 import streamlit as st
 
 SOURCES = ("source", "against")
+_CARRIED = (*SOURCES, "finding")
+_FORMER_NAMES = {"doubt_min": "uncertainty_min", "doubt_max": "uncertainty_max"}
 
 
 def put(**parameters: object) -> None:
@@ -15,6 +17,29 @@ def put(**parameters: object) -> None:
     after = {name: str(value) for name, value in (before | parameters).items() if value is not None}
     if after != before:
         st.query_params.from_dict(after)
+
+
+def carry_choices(page: str) -> None:
+    """The menu empties the URL, so bring along the sources and the finding of the last page.
+
+    Going back to that empty URL gives what it gave on arrival, so Back undoes a later choice.
+    """
+    state, query = st.session_state, st.query_params.to_dict()
+    # Streamlit forgets a widget while another page is open.
+    if f"control-tab-{page}" not in state:
+        state[f"evidence-arrival-{page}"] = {} if query else state.get("evidence-choices", {})
+    query = query or state.get(f"evidence-arrival-{page}", {})
+    query = {_FORMER_NAMES.get(name, name): value for name, value in query.items()}
+    if query.get("order") == "doubtful":
+        query["order"] = "uncertain"
+    if query != st.query_params.to_dict():
+        st.query_params.from_dict(query)
+
+
+def remember_choices(source: str) -> None:
+    """The source is always named, so that clearing the finding leaves no empty URL."""
+    chosen = {name: st.query_params[name] for name in _CARRIED if name in st.query_params}
+    st.session_state["evidence-choices"] = chosen and {"source": source} | chosen
 
 
 def note_fault(words: str) -> None:

@@ -13,11 +13,13 @@ from streamlit.delta_generator import DeltaGenerator
 
 from uqcxr.datasets.tables.notices import counted
 from uqcxr.errors import MissingEvidenceError
-from uqcxr.evidence.filters import ORDERS, OUTCOMES, answers_on, matching
-from uqcxr.evidence.source import Source
-from uqcxr.findings import FINDINGS, display_name
+from uqcxr.evidence.filters import ORDERS, OUTCOMES, film_token, matching, row_of
+from uqcxr.evidence.one_film import answers_on, labels_on, with_stored_answers
+from uqcxr.evidence.source import Source, remembered
+from uqcxr.findings import display_name
 from uqcxr.plots import markup
-from uqcxr.plots.chart import View, spreadsheet
+from uqcxr.plots.chart import View, spreadsheet, table_name
+from uqcxr.presentation.wording import percent, stated_age
 from uqcxr.results import Analysis
 from uqcxr.ui import shell
 from uqcxr.ui.components import component
@@ -26,7 +28,6 @@ from uqcxr.ui.evidence import address
 from uqcxr.ui.evidence.film_folders import HOW_TO_GET_FILMS, films_at_hand, show_folder_setting
 from uqcxr.ui.film_view import Box, film_view
 from uqcxr.ui.text import plain
-from uqcxr.ui.wording import percent
 
 _MOST_ROWS = 2000
 _list = component("evidence/film-list.js", "evidence/film-list.css")
@@ -36,7 +37,7 @@ def show_films(view: View, toolbar: DeltaGenerator, named: bool) -> None:
     """Unless `named`, a film goes by its place in the source."""
     source = view.source
     paths = films_at_hand(source)
-    at_hand = source.films["film"].isin(paths).to_numpy() | ("case" in source.films)
+    at_hand = source.films["film"].isin(paths).to_numpy() | (source.cases is not None)
     only = st.query_params.get("at_hand") == "1"
     with toolbar:
         address.choice("order", ORDERS, view.filters.order, label="Order", width=190)
@@ -55,28 +56,31 @@ def show_films(view: View, toolbar: DeltaGenerator, named: bool) -> None:
         return
     if not named:
         films = films.assign(film=[f"Film {row + 1}" for row in films.index])
-    row = _opened(films, at_hand)
+    if (row := _opened(source, films, at_hand)) is None:
+        st.info("This link's film is not among these. It may be of another source, or deleted.")
+        st.button("Show the list", on_click=address.put, kwargs={"film": None})
+        return
     listed = films[(np.arange(len(films)) < _MOST_ROWS) | (films.index == row)]
     with st.container(horizontal=True, gap="xsmall", wrap=False):
         with st.container(gap="xxsmall", width=300):
-            _show_list(listed, row, at_hand)
-            _show_count(films, source)
+            _show_list(source, listed, row, at_hand)
+            _show_count(films, view)
         with st.container(gap="xxsmall"):
             _show_film(source, row, str(films["film"][row]), str(films["finding"][row]), paths)
 
 
-def _opened(films: pd.DataFrame, at_hand: np.ndarray) -> int:
-    """Return the row that the URL names, or else the first with a film to show."""
-    named = st.query_params.get("film", "")[:12]
-    if named.isdecimal() and int(named) in films.index:
-        return int(named)
+def _opened(source: Source, films: pd.DataFrame, at_hand: np.ndarray) -> int | None:
+    """Return the row that the URL names, or if it names none, the first with a film to show."""
+    if named := st.query_params.get("film"):
+        row = row_of(source, named)
+        return row if row in films.index else None
     return int(films.index[int(at_hand[films.index].argmax())])
 
 
-def _show_list(films: pd.DataFrame, opened: int, at_hand: np.ndarray) -> None:
+def _show_list(source: Source, films: pd.DataFrame, opened: int, at_hand: np.ndarray) -> None:
     rows = [
         (
-            row,
+            film_token(source, row),
             display_name(film["finding"]),
             film["outcome"],
             OUTCOMES[film["outcome"]],
@@ -88,61 +92,85 @@ def _show_list(films: pd.DataFrame, opened: int, at_hand: np.ndarray) -> None:
     ]
     _list(
         key="film-list",
-        data={"id": str(hash(tuple(rows))), "films": rows, "opened": opened},
+        data={"id": str(hash(tuple(rows))), "films": rows, "opened": film_token(source, opened)},
         on_opened_change=lambda: address.put(film=st.session_state["film-list"]["opened"]["row"]),
     )
 
 
 def _details(name: str, film: "dict[Any, Any] | pd.Series[Any]") -> str:
-    age = "" if np.isnan(film["age"]) else f"{int(film['age'])} y"
+    age = "" if np.isnan(film["age"]) else stated_age(film["age"])
     details = (name, film["sex"], age, film["view"])
     return " · ".join(each for each in details if pd.notna(each) and each)
 
 
-def _show_count(films: pd.DataFrame, source: Source) -> None:
-    words = f"{len(films):,} of {counted(len(source.films), 'film')}"
+def _show_count(films: pd.DataFrame, view: View) -> None:
+    words = f"{len(films):,} of {counted(len(view.source.films), 'film')}"
     words += f", {_MOST_ROWS:,} listed" if len(films) > _MOST_ROWS else ". J and K step."
     with st.container(horizontal=True, vertical_alignment="center", wrap=False, key="foot-films"):
         st.html(f'<p class="footnote film-count">{words}</p>')
         download_button(
-            "Table", partial(spreadsheet, films), "films.csv", key="table-films", type="tertiary"
+            "Table",
+            partial(spreadsheet, films),
+            table_name(view, "films"),
+            key="table-films",
+            type="tertiary",
         )
 
 
 def _show_film(source: Source, row: int, name: str, finding: str, paths: dict[str, Path]) -> None:
     film = source.films.iloc[row]
-    labelled = [display_name(each) for each in FINDINGS if film[each] == 1] or ["No finding"]
     details = escape(_details(name, film))
-    heading = f"Labelled: <b>{', '.join(labelled)}</b> <span>· {details}</span>"
+    heading = f"Labelled: <b>{escape(labels_on(source, row))}</b> <span>· {details}</span>"
     st.html(f'<p class="film-heading">{heading}</p>')
     analysis = _analysis(source, row, paths.get(film["film"]))
     if analysis is None or analysis.film is None:
         absent = f"This film is not at hand. {HOW_TO_GET_FILMS}"
-        with st.container(border=True, key="panel-answers", gap="xsmall"):
-            st.caption(plain(analysis.reason) if analysis else absent)
-            st.html(markup.table(answers_on(source, row)))
+        _show_answers(source, row, plain(analysis.reason) if analysis else absent)
         return
-    film_view(
+    view = partial(
+        film_view,
         # A case's own file may be named after its patient.
         replace(analysis.film, name=name),
-        analysis,
         key="errors-film",
         finding=finding,
         boxes=[] if analysis.quarter_turns else _boxes(source, row),
         height="calc(var(--chart-height) - 54px)",
     )
-    if "case" not in source.films:
-        st.html(
-            '<p class="footnote film-origin">The viewer analyses your copy of the film with this '
-            "bundle, so its figures can differ from the list's, which are the source's.</p>"
-        )
+    if source.cases is not None:
+        view(analysis)
+    elif _is_of_this_bundle(source):
+        view(with_stored_answers(analysis, source, row))
+        st.caption("The numbers are the source's, and the maps are of your copy of the film.")
+    else:
+        asked = st.query_params.get("ours") == "1"
+        with st.container(horizontal=True, gap="xsmall", wrap=False):
+            with st.container(gap="xxsmall"):
+                view(analysis if asked else None)
+                state = address.bound("ours", asked, lambda on: {"ours": 1 if on else None})
+                st.toggle(
+                    f"Show another model's maps and numbers: uqcxr {analysis.bundle}", **state
+                )
+            if not asked:
+                _show_answers(source, row, plain(source.title), width=330)
+
+
+def _show_answers(source: Source, row: int, caption: str, width: int | None = None) -> None:
+    with st.container(border=True, key="panel-answers", gap="xsmall", width=width or "stretch"):
+        st.caption(caption)
+        st.html(markup.table(answers_on(source, row)))
+
+
+@remembered
+def _is_of_this_bundle(source: Source) -> bool:
+    scored = source.scored
+    return scored is not None and scored.fitted.to_json() == shell.bundle().fitted.to_json()
 
 
 def _analysis(source: Source, row: int, path: Path | None) -> Analysis | None:
-    if "case" in source.films:
+    if source.cases is not None:
         from uqcxr.review.store import open_store  # Other sources never open the database.
 
-        return open_store().analysis(int(source.films["case"].iloc[row]))
+        return open_store().analysis(int(source.cases[row]))
     if path is None or not path.is_file():
         return None
     shell.analyzer()

@@ -1,6 +1,6 @@
 """The frame of an evidence page: the source, the tabs and their controls."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Mapping
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -15,13 +15,18 @@ from uqcxr.ui.evidence.panels import show_panels
 from uqcxr.ui.reading.identities import may_name_films
 from uqcxr.ui.text import plain
 
-_FILMS = Tab("Films", (), ("finding", "filters"))
+_FILMS = Tab("Films", ("finding", "filters"), {})
 
 
 def show_page(
     page: str, show_films: Callable[[View, DeltaGenerator, bool], None] | None = None
 ) -> None:
     """Draw a page of the catalogue, after a tab of films if there is one to show them."""
+    address.carry_choices(page)
+    section = st.query_params.get("tab")
+    for other, listed in PAGES.items():
+        if other != page and any(section in tab.sections for tab in listed):
+            st.switch_page(f"pages/{other.lower()}.py", query_params=st.query_params.to_dict())
     add_styles()
     toolbar = st.container(
         horizontal=True, vertical_alignment="center", gap="xsmall", key="toolbar"
@@ -36,12 +41,13 @@ def show_page(
         st.space("small")
         st.info(plain(error))
         return
+    address.remember_choices(source)
     tabs = [
         *([_FILMS] if show_films else []),
         *PAGES[page],
         *([COMPARISONS[page]] if against else []),
     ]
-    index, body = open_tab([tab.title for tab in tabs])
+    index, body = open_tab(page, {tab.title: tab.sections for tab in tabs})
     tab = tabs[index]
     with toolbar:
         controls.show_controls(tab.controls, view)
@@ -59,7 +65,7 @@ def show_page(
                 controls.show_filters(view)
         if show_films and tab is _FILMS:
             show_films(view, toolbar, named)
-        show_panels(tab.panels, view)
+        show_panels(tab.starting_at(section), view)
 
 
 def add_styles() -> None:
@@ -67,13 +73,13 @@ def add_styles() -> None:
     st.html(f"<style>{markup.styles()}{own}</style>")
 
 
-def open_tab(titles: Sequence[str]) -> tuple[int, DeltaGenerator]:
-    """Show tabs, and return the one that the URL names. Only that one is computed."""
+def open_tab(page: str, sections: Mapping[str, Container[str]]) -> tuple[int, DeltaGenerator]:
+    """Show tabs, and return the one that the URL names or has a section of. Only it is computed."""
+    titles, wanted = list(sections), st.query_params.get("tab", "")
     keys = {title: title.lower().replace(" ", "-") for title in titles}
-    named = (index for index, key in enumerate(keys.values()) if key == st.query_params.get("tab"))
-    index = next(named, 0)
+    index = next((i for i, t in enumerate(titles) if wanted == keys[t] or wanted in sections[t]), 0)
     state = address.bound(
-        f"tab-{keys[titles[0]]}",
+        f"tab-{page}",
         titles[index],
         lambda new: {"tab": None if new == titles[0] else keys[new]},
     )

@@ -8,10 +8,11 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from uqcxr.errors import MissingEvidenceError
-from uqcxr.evidence.filters import link, pack_rows
+from uqcxr.evidence.filters import film_token, link, pack_rows
 from uqcxr.plots import markup
-from uqcxr.plots.chart import WHOLE, Chart, Panel, View, spreadsheet
+from uqcxr.plots.chart import WHOLE, Chart, Panel, View, inside_lasso, spreadsheet, table_name
 from uqcxr.plots.style import CONFIG
+from uqcxr.ui.components import component
 from uqcxr.ui.downloads import download_button
 from uqcxr.ui.evidence import address
 
@@ -46,28 +47,29 @@ def _show_panel(panel: Panel, view: View) -> None:
         with st.container(border=True, key=f"panel-{panel.key}", gap="xxsmall"):
             st.html(markup.heading(panel.title, chart.reading))
             st.html(markup.tiles(chart) if chart.cells is None else markup.table(chart.cells))
-            _footer(panel, chart, "")
+            _footer(panel, view, chart, "")
         return
     leads = any("customdata" in trace for trace in chart.figure.to_dict()["data"])
     with st.container(border=True, key=f"panel-figure-{panel.key}", gap="xxsmall", height=500):
         st.html(markup.heading(panel.title, chart.reading))
-        points = _plot(panel, chart, chart.figure, selectable=leads)
-        _footer(panel, chart, "Click for the films." if leads else "")
-    if targets := [point["customdata"] for point in points if "customdata" in point]:
+        query = _plot(panel, view, chart, chart.figure, selectable=leads)
+        _footer(panel, view, chart, "Click for the films." if leads else "")
+    if query is not None:
         # A chart that is drawn again under its old key would come back with its selection.
         st.session_state["evidence-clicks"] = st.session_state.get("evidence-clicks", 0) + 1
-        address.show_films(_query(view, targets))
+        address.show_films(query)
 
 
 def _plot(
-    panel: Panel, chart: Chart, figure: go.Figure, *, selectable: bool
-) -> list[dict[str, Any]]:
+    panel: Panel, view: View, chart: Chart, figure: go.Figure, *, selectable: bool
+) -> str | None:
+    """Draw a figure, and return the query for the films that were just chosen on it."""
     key = f"chart-{panel.key}-{st.session_state.get('evidence-clicks', 0)}"
     options: dict[str, Any] = {"height": "stretch", "theme": None, "key": key, "alt": chart.reading}
     if not selectable:
         st.plotly_chart(figure, config=CONFIG, **options)
-        return []
-    lasso = figure.layout.dragmode == "lasso"
+        return None
+    lasso = chart.places is not None
     state = st.plotly_chart(
         figure,
         config=CONFIG | ({"modeBarButtons": _LASSO_BUTTONS} if lasso else {}),
@@ -75,17 +77,21 @@ def _plot(
         selection_mode=("points", "lasso") if lasso else "points",
         **options,
     )
-    return list(state["selection"]["points"])
+    selection, filters = state["selection"], view.filters.parameters()
+    targets = [point["customdata"] for point in selection["points"] if "customdata" in point]
+    if chart.places is None:
+        return next(iter(targets), None)
+    clicks = component("evidence/map-clicks.js")
+    clicked = clicks(key="map-clicks", data={"chart": key}, on_row_change=lambda: None)["row"]
+    for outline in selection["lasso"]:
+        if rows := inside_lasso(chart.places, outline["x"], outline["y"]):
+            return link(**filters | {"picked": pack_rows(view.source, rows)})
+    if clicked in chart.places.index:
+        return link(**filters, film=film_token(view.source, clicked))
+    return None
 
 
-def _query(view: View, targets: list[str | int]) -> str:
-    if isinstance(targets[0], str):
-        return targets[0]
-    filters = view.filters.model_dump(exclude_defaults=True)
-    return link(**filters | {"picked": pack_rows(view.source, targets)})
-
-
-def _footer(panel: Panel, chart: Chart, more: str) -> None:
+def _footer(panel: Panel, view: View, chart: Chart, more: str) -> None:
     with st.container(
         horizontal=True, vertical_alignment="center", wrap=False, key=f"foot-{panel.key}"
     ):
@@ -93,7 +99,7 @@ def _footer(panel: Panel, chart: Chart, more: str) -> None:
         download_button(
             "Table",
             partial(spreadsheet, chart.table),
-            f"{panel.key}.csv",
+            table_name(view, panel.key),
             key=f"table-{panel.key}",
             type="tertiary",
         )

@@ -1,6 +1,7 @@
 """The one selector that sets the evidence for every page."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, lru_cache
 
 import numpy as np
@@ -8,6 +9,7 @@ import streamlit as st
 
 from uqcxr.errors import MissingEvidenceError
 from uqcxr.evidence import loading, runs
+from uqcxr.evidence.filters import GROUP
 from uqcxr.evidence.mistakes import CALLS
 from uqcxr.evidence.source import Source
 from uqcxr.plots.catalogue import PAGES
@@ -16,21 +18,21 @@ from uqcxr.ui import shell
 from uqcxr.ui.evidence import address
 
 _VERDICTS = "verdicts"
-_MOST_UPLOADS = 3
+_MOST_UPLOADS = 8
 
 
 def choose_sources() -> tuple[str, str | None]:
     """Show the selectors, and return the keys of the source and of the one to compare it with."""
     options = _options()
-    default = next(iter(options))
-    source = _chosen("source", options) or default
+    source = _chosen("source", options) or next(iter(options))
     others = {key: f"Against: {title}" for key, title in options.items() if key != source}
     against = _chosen("against", options)
     against = against if against in others else None
-    address.put(source=None if source == default else source, against=against)
+    if not against:
+        address.put(against=None)
     _selector("source", "Source", options, source)
     _selector("against", "Compare with", {"": "Compare with…"} | others, against or "")
-    _uploader()
+    _uploader(source)
     return source, against
 
 
@@ -68,26 +70,24 @@ def _options() -> dict[str, str]:
         {name: loading.set_title(name) for name in names}
         | {_VERDICTS: "This site's verdicts"}
         | {f"run:{name}": f"Run: {name}" for name in runs.saved_runs()}
-        | {key: f"Upload {key.partition(':')[2]}: {each.title}" for key, each in _uploads().items()}
+        | {key: each.title for key, each in _uploads().items()}
     )
 
 
 def _chosen(name: str, options: dict[str, str]) -> str | None:
-    """The menu empties the URL between pages, so the session remembers the choice too."""
-    key = st.query_params.get(name) or st.session_state.get(f"evidence-{name}")
+    key = st.query_params.get(name)
     if key and key not in options:
         address.note_fault(
             "This link names a source that is not here, so the page leaves it out. An upload "
             "lasts only for its session."
         )
-        key = None
-    st.session_state[f"evidence-{name}"] = key
+        address.put(**{name: None})
+        return None
     return key
 
 
 def _selector(name: str, label: str, options: dict[str, str], value: str) -> None:
-    def remember(new: str) -> dict[str, object]:
-        st.session_state[f"evidence-{name}"] = new
+    def parameters(new: str) -> dict[str, object]:
         return {name: new or None} | (
             _stale() if name == "source" else {"tab": "comparison" if new else None}
         )
@@ -98,16 +98,17 @@ def _selector(name: str, label: str, options: dict[str, str], value: str) -> Non
         format_func=options.__getitem__,
         label_visibility="collapsed",
         width=220,
-        **address.bound(name, value, remember),
+        **address.bound(name, value, parameters),
     )
 
 
 def _stale() -> dict[str, object]:
-    """These name films by their places in one source."""
-    return {"film": None, "picked": None}
+    """These name the films or the columns of one source."""
+    groups = (name for name in st.query_params if name.startswith(GROUP))
+    return dict.fromkeys(("film", "picked", "column", *groups))
 
 
-def _uploader() -> None:
+def _uploader(chosen: str) -> None:
     number = st.session_state.setdefault("evidence-upload-count", 1)
     # A new key closes the popover and empties its fields once an upload has been read.
     with (
@@ -118,6 +119,11 @@ def _uploader() -> None:
             "Any model's predictions: a row a film and a column a finding. With a `member` column, "
             "a row a film and member. Nothing is stored."
         )
+        if chosen in _uploads():
+            st.button("Remove the open upload", on_click=_remove_upload, args=(chosen,))
+        if len(_uploads()) >= _MOST_UPLOADS:
+            st.info(f"A session holds {_MOST_UPLOADS} uploads. Open one and remove it to add more.")
+            return
         predictions = st.file_uploader("Predictions", key=f"predictions-{number}")
         labels = st.file_uploader("Labels", key=f"labels-{number}")
         if predictions is None or labels is None:
@@ -126,12 +132,16 @@ def _uploader() -> None:
             source = loading.from_predictions(
                 (predictions.name, predictions.getvalue()), (labels.name, labels.getvalue())
             )
-            uploads, key = _uploads(), f"upload:{number}"
-            uploads[key] = source
-            uploads.pop(f"upload:{number - _MOST_UPLOADS}", None)
+            key = f"upload:{number}"
+            _uploads()[key] = replace(source, title=f"Upload {number}: {source.title}")
             st.session_state["evidence-upload-count"] += 1
             address.put(source=key, **_stale())
             st.rerun()
+
+
+def _remove_upload(key: str) -> None:
+    del _uploads()[key]
+    address.put(source=next(iter(_options())), **_stale())
 
 
 def _uploads() -> dict[str, Source]:
@@ -157,8 +167,11 @@ def _verdicts(version: tuple[object, ...]) -> Source:
     calls = np.select([verdicts.calls == call for call in CALLS], list(CALLS.values()))
     return Source(
         title="This site's verdicts",
-        films=verdicts.films,
+        findings=verdicts.findings,
+        films=verdicts.films.drop(columns="case"),
+        cases=verdicts.films["case"].to_numpy(np.intp),
         members=verdicts.members,
+        stated_parts=verdicts.parts,
         stated_calls=calls.astype(np.int8),
         cautions=(verdicts.caveat,) if verdicts.caveat else (),
     )

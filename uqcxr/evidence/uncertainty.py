@@ -11,9 +11,9 @@ from uqcxr.evaluation.association import correlation_of_findings, rank_correlati
 from uqcxr.evaluation.bootstrap import MOST_SAMPLES, group_totals, mean, ratio
 from uqcxr.evaluation.curves import remaining_mean
 from uqcxr.evaluation.intervals import intervals
-from uqcxr.evidence.figures import exact, stack, tabulate
-from uqcxr.evidence.scores import NAMES, draws, with_macro
-from uqcxr.evidence.source import Source, columns_of, remembered
+from uqcxr.evidence.metric_tables import exact, stack, tabulate
+from uqcxr.evidence.scores import draws, with_macro
+from uqcxr.evidence.source import Source, remembered
 from uqcxr.uncertainty.decomposition import member_mean
 from uqcxr.uncertainty.sample import weighted_quantile
 from uqcxr.uncertainty.stored import Floats
@@ -24,16 +24,16 @@ _DEFERRED = np.arange(0, 0.81, 0.05).round(2)
 
 def against_auroc(source: Source, kind: str) -> tuple[dict[str, float], dict[str, float]]:
     """Return an uncertainty's correlation with AUROC, plain and with prevalence held fixed."""
-    doubt, auroc, share = (draws(source, each)[:, 0] for each in (kind, "auroc", "prevalence"))
+    x, auroc, share = (draws(source, each)[:, 0] for each in (kind, "auroc", "prevalence"))
     log_share = np.log(np.where(share > 0, share, np.nan))
-    return correlation_of_findings(doubt, auroc), correlation_of_findings(doubt, auroc, log_share)
+    return correlation_of_findings(x, auroc), correlation_of_findings(x, auroc, log_share)
 
 
 @remembered
 def deferral(source: Source, finding: str | None) -> pd.DataFrame:
     """Return the share of wrong yes-or-no answers that is left as films are deferred, by rule."""
     source.need_estimable(finding)
-    columns = columns_of(finding)
+    columns = source.columns_of(finding)
     wrong = _film_means(np.abs(source.labels - source.answers)[:, columns])
     rules = {"Total uncertainty": source.parts.total}
     if source.has_members:
@@ -42,9 +42,9 @@ def deferral(source: Source, finding: str | None) -> pd.DataFrame:
     return stack(
         *(
             remaining_mean(
-                wrong, _film_means(doubt[:, columns]), source.resamples, _DEFERRED
+                wrong, _film_means(each[:, columns]), source.resamples, _DEFERRED
             ).assign(name=rule)
-            for rule, doubt in rules.items()
+            for rule, each in rules.items()
         )
     )
 
@@ -61,15 +61,15 @@ def epistemic_by_set(sets: Mapping[str, Source]) -> pd.DataFrame:
         values = np.column_stack([_film_means(source.parts.epistemic), _film_means(rank)])
         means = mean(replace(source, samples=MOST_SAMPLES, seed=seed).resamples, values)
         reference = means if reference is None else reference
-        figures = {"epistemic": means[0]}
+        found = {"epistemic": means[0]}
         if seed:
-            figures |= {
+            found |= {
                 "ratio": ratio(means[0], reference[0]),
                 "rank_rise": means[1] - reference[1],
             }
         spread = weighted_quantile(values[:, 0], source.weights, list(QUANTILES.values()))
         table = stack(
-            exact({"films": np.array([len(values)], float)}, [name]), tabulate(figures, [name])
+            exact({"films": np.array([len(values)], float)}, [name]), tabulate(found, [name])
         )
         tables.append(table.assign(**dict(zip(QUANTILES, spread, strict=True))))
     return stack(*tables)
@@ -88,11 +88,11 @@ def heatmap_correlation(source: Source) -> pd.DataFrame:
     """Return how epistemic uncertainty goes with the heatmaps' disagreement, by finding."""
     source.need_members()
     arrays = source.parts.epistemic, source.need_scored().outputs.map_disagreement, source.resamples
-    figures = {
+    values = {
         "correlation": rank_correlation(*arrays),
         "partial_correlation": rank_correlation(*arrays, given=[source.probability]),
     }
-    return tabulate({key: with_macro(each) for key, each in figures.items()}, NAMES)
+    return tabulate({key: with_macro(each) for key, each in values.items()}, source.names)
 
 
 def mean_by_tenth(source: Source, ranked: Floats, values: Floats) -> pd.DataFrame:

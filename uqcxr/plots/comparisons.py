@@ -1,4 +1,4 @@
-"""The model beside others: another source, CheXNet, radiologists, other hospitals, the paper."""
+"""The model against others: another source, CheXNet, radiologists, other hospitals, the paper."""
 
 from functools import partial
 from itertools import cycle
@@ -9,8 +9,8 @@ import pandas as pd
 from uqcxr.errors import MissingEvidenceError
 from uqcxr.evidence import comparison, operating, paper, scores
 from uqcxr.evidence.answers import direction
-from uqcxr.evidence.figures import ALL, FIGURES, exact, pick, rows_of, stack, written
-from uqcxr.evidence.radiologists import LEAST_POSITIVES
+from uqcxr.evidence.metric_tables import ALL, METRICS, exact, pick, rows_of, stack, widened, written
+from uqcxr.evidence.radiologists import ABNORMAL, LEAST_POSITIVES
 from uqcxr.evidence.source import Source
 from uqcxr.evidence.summary import EXTERNAL_POSITIVES
 from uqcxr.plots import calibration, marks
@@ -25,7 +25,7 @@ _DIRECTIONS = {1: "higher than", 0: "not clearly different from", -1: "lower tha
 
 def chexnet(view: View) -> Chart:
     table = view.source.aggregate("chexnet")
-    ours, theirs, gap = (pick(table, figure) for figure in ("auroc", "chexnet", "difference"))
+    ours, theirs, gap = (pick(table, metric) for metric in ("auroc", "chexnet", "difference"))
     series = {_OURS: ranked(table, "auroc"), "CheXNet": rows_of(table, "chexnet")}
     return Chart(
         reading=(
@@ -39,15 +39,16 @@ def chexnet(view: View) -> Chart:
 
 
 def the_paper(view: View) -> Chart:
-    ours = ranked(scores.by_finding(view.source, "auroc"), "auroc")
-    quoted = exact(
-        {"auroc": np.array([paper.AUROC[name] for name in ours["name"]])}, ours["name"].tolist()
-    )
+    if not (shared := [each for each in view.source.estimable if each in paper.AUROC]):
+        raise MissingEvidenceError("The paper has none of the findings that can be estimated here.")
+    ours = _areas(view.source, shared)
+    theirs = np.array([paper.AUROC[each] for each in shared])
+    quoted = exact({"auroc": scores.with_macro(theirs)}, [*shared, ALL])
     series = {view.source.title: ours, "The paper (other data)": quoted}
     return Chart(
         reading=(
-            f"The paper reports a mean AUROC of {paper.AUROC[ALL]:.3f} on other data; here it is "
-            f"{written(pick(ours, 'auroc'))}."
+            f"On these findings the paper's mean AUROC is {written(pick(quoted, 'auroc'))}, on "
+            f"other data; here it is {written(pick(ours, 'auroc'))}."
         ),
         sample=view.source.sample,
         table=_joined(series),
@@ -70,6 +71,24 @@ def radiologists_majority(view: View) -> Chart:
         ),
         table=table,
         figure=forest({"": rows}, "AUROC", ".3f", reference=(0.5, "Guessing")),
+    )
+
+
+def any_abnormality(view: View) -> Chart:
+    if getattr(view.source.need_scored().assessment, "abnormal", None) is None:
+        raise MissingEvidenceError("This bundle cannot show one probability for the whole film.")
+    table = view.source.aggregate("abnormal")
+    cleared = pick(table, "cleared", ABNORMAL)
+    return Chart(
+        reading=(
+            f"For telling whether the radiologists' majority finds anything, AUROC is "
+            f"{written(pick(table, 'auroc', ABNORMAL))}; {cleared['count']:,.0f} of their "
+            f"{cleared['of']:,.0f} abnormal films are called probably clear."
+        ),
+        sample=f"{cleared['films']:,.0f} test films, unweighted",
+        table=table,
+        cells=widened(table),
+        note="Under each value is its 95% interval.",
     )
 
 
@@ -124,6 +143,7 @@ def calibration_elsewhere(view: View) -> Chart:
         traces += calibration.diagram(calibration.drawable(tables[-1]), colour, each.title)
         ratio = pick(scores.pooled_calibration(each), "observed_over_expected")
         clauses.append(f"{written(ratio)} {f'on {each.title}' if each in others else 'here'}")
+        tables.append(scores.pooled_calibration(each).assign(source=each.title))
     return Chart(
         reading=f"Findings present for each one expected: {listing(clauses)}.",
         sample=_samples(others),
@@ -135,9 +155,7 @@ def calibration_elsewhere(view: View) -> Chart:
 
 def _external(view: View) -> tuple[Source, ...]:
     if not view.source.external:
-        raise MissingEvidenceError(
-            "This source has no outputs on other hospitals' films beside it."
-        )
+        raise MissingEvidenceError("This source has no outputs on other hospitals' films.")
     return view.source.external
 
 
@@ -148,24 +166,24 @@ def _samples(sources: tuple[Source, ...]) -> str:
 def _areas(source: Source, findings: list[str]) -> pd.DataFrame:
     table = scores.by_finding(source, "auroc")
     own = table[table["name"].isin(findings)]
-    return ranked(stack(own, scores.macro_auroc(source, findings)), "auroc")
+    return ranked(stack(own, scores.macro_of(source, "auroc", findings)), "auroc")
 
 
-def comparison_panels(*figures: str) -> tuple[Panel, ...]:
-    """Return, for each figure, both sources side by side and then their difference."""
+def comparison_panels(*keys: str) -> tuple[Panel, ...]:
+    """Return, for each metric, both sources side by side and then their difference."""
     return tuple(
         panel
-        for figure in figures
+        for metric in keys
         for panel in (
-            Panel(f"{FIGURES[figure].title}, side by side", partial(_both, figure=figure)),
-            Panel(f"{FIGURES[figure].title}: the difference", partial(_gap, figure=figure)),
+            Panel(f"{METRICS[metric].title}, side by side", partial(_both, metric=metric)),
+            Panel(f"{METRICS[metric].title}: the difference", partial(_gap, metric=metric)),
         )
     )
 
 
-def _both(view: View, figure: str) -> Chart:
-    pair, table = _compared(view, figure)
-    title, form = FIGURES[figure]
+def _both(view: View, metric: str) -> Chart:
+    pair, table = _compared(view, metric)
+    title, form = METRICS[metric]
     first, second = ranked(table, "first"), rows_of(table, "second")
     return Chart(
         reading=(
@@ -173,14 +191,14 @@ def _both(view: View, figure: str) -> Chart:
             f"{written(pick(table, 'second'), form)} for {pair.second.title}."
         ),
         sample=pair.sample,
-        table=table,
+        table=_named(table, pair, metric),
         figure=forest({pair.first.title: first, f"{pair.second.title} ": second}, title, form),
     )
 
 
-def _gap(view: View, figure: str) -> Chart:
-    pair, table = _compared(view, figure)
-    title, form = FIGURES[figure]
+def _gap(view: View, metric: str) -> Chart:
+    pair, table = _compared(view, metric)
+    title, form = METRICS[metric]
     order = ranked(table, "first")["name"]
     rows = rows_of(table, "difference").set_index("name", drop=False).loc[order]
     gap, kind = pick(table, "difference"), "a paired" if pair.paired else "an unpaired"
@@ -190,10 +208,10 @@ def _gap(view: View, figure: str) -> Chart:
             f"{pair.second.title}: {kind} difference of {written(gap, f'+{form}')}."
         ),
         sample=pair.sample,
-        table=table,
+        table=_named(table, pair, metric),
         figure=forest(
             {"": rows},
-            f"{title}, first minus second",
+            f"{title}: {pair.first.title} minus {pair.second.title}",
             f"+{form}",
             reference=(0, ""),
             colours=[TEXT],
@@ -201,13 +219,19 @@ def _gap(view: View, figure: str) -> Chart:
     )
 
 
-def _compared(view: View, figure: str) -> tuple[comparison.Pair, pd.DataFrame]:
+def _compared(view: View, metric: str) -> tuple[comparison.Pair, pd.DataFrame]:
     if view.other is None:
         raise MissingEvidenceError("Choose a second source to compare with.")
     pair = comparison.pair_up(view.source, view.other)
-    return pair, comparison.compare(pair, figure)
+    return pair, comparison.compare(pair, metric)
+
+
+def _named(table: pd.DataFrame, pair: comparison.Pair, metric: str) -> pd.DataFrame:
+    first, second = pair.first.title, pair.second.title
+    titles = {"first": first, "second": second, "difference": f"{first} minus {second}"}
+    return table.assign(source=table["metric"].map(titles), metric=metric)
 
 
 def _joined(series: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    columns = ["source", "name", "figure", "value", "low", "high"]
+    columns = ["source", "name", "metric", "value", "low", "high"]
     return stack(*(rows.assign(source=name) for name, rows in series.items()))[columns]
