@@ -37,13 +37,7 @@ def test_order_states_and_pages(store, made):
     sign(store, made["unflagged"])
 
     assert case_ids(store, CaseFilter(state="signed")) == [made["unflagged"], made["high"]]
-    assert count_cases(store, CaseFilter()) == {
-        "waiting": 3,
-        "signed": 2,
-        "unflagged": 0,
-        "unsigned": 3,
-        "all": 5,
-    }
+    assert count_cases(store, CaseFilter()) == {"waiting": 3, "signed": 2, "unflagged": 0, "all": 5}
 
 
 def test_a_blind_listing_tells_nothing_of_the_model(store, made):

@@ -14,7 +14,7 @@ from uqcxr.review.rows import details_by_case, histories, read_cases
 from uqcxr.review.schema import actions, cases
 from uqcxr.review.store import Store
 
-State = Literal["waiting", "signed", "unflagged", "unsigned", "all"]
+State = Literal["waiting", "signed", "unflagged", "all"]
 _MOST_RELATED = 20
 _MOST_WORDS = 12
 
@@ -25,12 +25,11 @@ _STATES: dict[State, sa.ColumnElement[bool]] = {
     "waiting": _UNSIGNED & cases.c.queue.in_(QUEUED),
     "signed": _SIGNED,
     "unflagged": _UNSIGNED & (cases.c.queue == "unflagged"),
-    "unsigned": _UNSIGNED & (cases.c.queue != "joined"),
     "all": LISTED,
 }
 _BLIND_STATES: dict[State, sa.ColumnElement[bool]] = {
     **_STATES,
-    "waiting": _STATES["unsigned"],
+    "waiting": _UNSIGNED & (cases.c.queue != "joined"),
     "unflagged": sa.false(),
 }
 
