@@ -63,13 +63,19 @@ def _by_value(cells: pd.Series, patients: pd.Series) -> Grouping:
     codes, distinct = pd.factorize(cells.fillna("").astype(str))
     numbers = pd.to_numeric(distinct.to_series(), errors="coerce").to_numpy(np.float64)
     if len(distinct) > _MOST_NUMBERS and (np.isfinite(numbers) | (distinct == "")).all():
-        edges = np.unique(np.nanquantile(numbers[codes], [0.25, 0.5, 0.75], method="lower"))
+        edges = np.nanquantile(numbers[codes], [0.25, 0.5, 0.75], method="lower")
+        # Rounded to two digits of their spread, they read well and spell no record's number.
+        spread = np.ptp(edges) or np.nanmax(numbers) - np.nanmin(numbers) or 1
+        edges = np.unique(edges.round(1 - int(np.floor(np.log10(spread)))))
         texts = [np.format_float_positional(edge, trim="-") for edge in edges]
         between = (f"over {low} to {high}" for low, high in pairwise(texts))
         names = pd.Index([f"up to {texts[0]}", *between, f"over {texts[-1]}", BLANK])
         quarters = np.where(np.isnan(numbers), len(edges) + 1, np.searchsorted(edges, numbers))
         return pd.Categorical.from_codes(quarters[codes], names)
-    values = distinct.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True).where(distinct != "", BLANK)
+    # A program may have written 1 as 1.0, and 0.143 as 0.14300000000000002.
+    floats = r"^-?\d+\.(0|\d{12,})$"
+    values = distinct.str.replace(floats, lambda match: f"{float(match[0]):.12g}", regex=True)
+    values = values.where(values != "", BLANK)
     groups = pd.Series(values[codes], patients.index)
     sizes = patients.groupby(groups).nunique().nlargest(_MOST_GROUPS)
     return pd.Categorical(groups.where(groups.isin(sizes.index[sizes >= _LEAST_PATIENTS]), OTHERS))

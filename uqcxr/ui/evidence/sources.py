@@ -7,9 +7,9 @@ from functools import cache, lru_cache
 import numpy as np
 import streamlit as st
 
-from uqcxr.errors import MissingEvidenceError
+from uqcxr.errors import MissingEvidenceError, UqcxrError
 from uqcxr.evidence import loading, runs
-from uqcxr.evidence.filters import GROUP
+from uqcxr.evidence.filters import Filters
 from uqcxr.evidence.mistakes import CALLS
 from uqcxr.evidence.source import Source
 from uqcxr.plots.catalogue import PAGES
@@ -88,9 +88,9 @@ def _chosen(name: str, options: dict[str, str]) -> str | None:
 
 def _selector(name: str, label: str, options: dict[str, str], value: str) -> None:
     def parameters(new: str) -> dict[str, object]:
-        return {name: new or None} | (
-            _stale() if name == "source" else {"tab": "comparison" if new else None}
-        )
+        if name == "source":
+            return _changed_to(new)
+        return {name: new or None, "tab": "comparison" if new else None}
 
     st.selectbox(
         label,
@@ -102,10 +102,14 @@ def _selector(name: str, label: str, options: dict[str, str], value: str) -> Non
     )
 
 
-def _stale() -> dict[str, object]:
-    """These name the films or the columns of one source."""
-    groups = (name for name in st.query_params if name.startswith(GROUP))
-    return dict.fromkeys(("film", "picked", "column", *groups))
+def _changed_to(key: str) -> dict[str, object]:
+    """Drop in the same step what the new source cannot follow, so that Back undoes both."""
+    query, lost = st.query_params.to_dict(), ["film", "picked"]
+    with suppress(UqcxrError, OSError):  # The page then opens it too, and says what is wrong.
+        lost += Filters.from_query(query, open_source(key))[1]
+    if query.get("against") == key:
+        lost.append("against")
+    return {"source": key, **dict.fromkeys(lost)}
 
 
 def _uploader(chosen: str) -> None:
@@ -135,13 +139,13 @@ def _uploader(chosen: str) -> None:
             key = f"upload:{number}"
             _uploads()[key] = replace(source, title=f"Upload {number}: {source.title}")
             st.session_state["evidence-upload-count"] += 1
-            address.put(source=key, **_stale())
+            address.put(**_changed_to(key))
             st.rerun()
 
 
 def _remove_upload(key: str) -> None:
     del _uploads()[key]
-    address.put(source=next(iter(_options())), **_stale())
+    address.put(**_changed_to(next(iter(_options()))))
 
 
 def _uploads() -> dict[str, Source]:
