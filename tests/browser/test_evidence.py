@@ -282,7 +282,7 @@ def test_hiding_identities_takes_the_sites_own_names_off_the_errors_page(
     expect(page.locator(".viewer.painted")).to_contain_text("Jane Doe 0.dcm")
     expect(page.get_by_role("button", name="1 note")).to_be_visible()
     expect(page.locator(".film-view .side")).to_be_hidden()
-    page.get_by_text("Show another model's maps and numbers").click()
+    page.get_by_text("Show another model's answer").click()
     expect(page.locator(".film-view .side")).to_be_visible()
 
     other = page.context.new_page()

@@ -130,8 +130,7 @@ _MAP = {
     )
 }
 _CAUSES = {
-    "slices": (Panel("Where it does worst", causes.slices, WHOLE),),
-    "shortcuts": (Panel("Shortcuts", causes.shortcuts, WHOLE),),
+    "slices": (Panel("Where it does worst", causes.slices), Panel("Shortcuts", causes.shortcuts)),
     "subgroups": causes.SUBGROUPS,
     "confident-errors": (
         Panel("Confident errors", mistakes.confident_errors),

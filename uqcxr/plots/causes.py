@@ -39,7 +39,7 @@ def slices(view: View) -> Chart:
             f"{worst['value']}: AUROC {worst['auroc']:.2f}, against {worst['others']:.2f} in the "
             "column's other groups."
         ),
-        sample=f"{len(table):,} of {len(tested):,} slices do worse, on {view.source.sample}",
+        sample=f"Worse: {len(table):,} of {len(tested):,} slices, on {view.source.sample}",
         table=table,
         figure=forest(
             {"": rows},

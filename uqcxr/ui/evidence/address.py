@@ -60,8 +60,13 @@ def bound(
     return {"key": key, "on_change": lambda: put(**to_parameters(st.session_state[key]))}
 
 
-def choice(name: str, options: Mapping[Any, str], value: object, *, label: str, width: int) -> None:
-    """Show a choice whose first option is the default, which the URL leaves unsaid."""
+def choice(
+    name: str, options: Mapping[Any, str], value: object, *, label: str, width: int, **also: str
+) -> None:
+    """Show a choice whose first option is the default, which the URL leaves unsaid.
+
+    A change sets the parameters in `also` too.
+    """
     keys = {str(option): words for option, words in options.items()}
     default = next(iter(keys))
     st.selectbox(
@@ -71,7 +76,9 @@ def choice(name: str, options: Mapping[Any, str], value: object, *, label: str, 
         label_visibility="collapsed",
         width=width,
         **bound(
-            name, str(value), lambda new: {name: None if new == default else new, "film": None}
+            name,
+            str(value),
+            lambda new: {name: None if new == default else new, "film": None, **also},
         ),
     )
 

@@ -62,7 +62,9 @@ def show_controls(controls: tuple[Control, ...], view: View) -> None:
         address.choice("bins", _BINS, view.bins, label="Bins", width=190)
     if "column" in controls and (extras := _extra_columns(view.source)):
         columns = {"": "Groups: sex, age and view"} | {each: f"Groups: {each}" for each in extras}
-        address.choice("column", columns, view.column or "", label="Groups", width=230)
+        address.choice(
+            "column", columns, view.column or "", label="Groups", width=230, tab="subgroups"
+        )
 
 
 def show_filters(view: View) -> None:

@@ -121,7 +121,8 @@ def _show_film(source: Source, row: int, name: str, finding: str, paths: dict[st
     film = source.films.iloc[row]
     details = escape(_details(name, film))
     heading = f"Labelled: <b>{escape(labels_on(source, row))}</b> <span>· {details}</span>"
-    st.html(f'<p class="film-heading">{heading}</p>')
+    top = st.container(horizontal=True, vertical_alignment="center")
+    top.html(f'<p class="film-heading">{heading}</p>')
     analysis = _analysis(source, row, paths.get(film["film"]))
     if analysis is None or analysis.film is None:
         absent = f"This film is not at hand. {HOW_TO_GET_FILMS}"
@@ -143,13 +144,11 @@ def _show_film(source: Source, row: int, name: str, finding: str, paths: dict[st
         st.caption("The numbers are the source's, and the maps are of your copy of the film.")
     else:
         asked = st.query_params.get("ours") == "1"
+        state = address.bound("ours", asked, lambda on: {"ours": 1 if on else None})
+        top.toggle(f"Show another model's answer: uqcxr {analysis.bundle}", **state)
         with st.container(horizontal=True, gap="xsmall", wrap=False):
-            with st.container(gap="xxsmall"):
+            with st.container():
                 view(analysis if asked else None)
-                state = address.bound("ours", asked, lambda on: {"ours": 1 if on else None})
-                st.toggle(
-                    f"Show another model's maps and numbers: uqcxr {analysis.bundle}", **state
-                )
             if not asked:
                 _show_answers(source, row, plain(source.title), width=330)
 

@@ -88,8 +88,6 @@ def open_tab(page: str, sections: Mapping[str, Container[str]]) -> tuple[int, De
 
 def _show_notes(view: View) -> None:
     if notes := view.source.notes:
-        with st.popover(
-            f"{len(notes)} note{'s' * (len(notes) > 1)} on the tables", icon=":material/info:"
-        ):
+        with st.popover(f"{len(notes)} note{'s' * (len(notes) > 1)}", icon=":material/info:"):
             for note in notes:
                 st.markdown(plain(note))
