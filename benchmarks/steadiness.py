@@ -19,7 +19,7 @@ from uqcxr.evaluation.metrics import auroc
 from uqcxr.inference.analyzer import Analyzer
 from uqcxr.inference.scoring import score_dataset
 from uqcxr.models.member import Member
-from uqcxr.models.storage import pack_member
+from uqcxr.models.storage import pack_weights
 
 app = typer.Typer(add_completion=False)
 _Data = Annotated[Path, typer.Argument(help="The films that the shipped bundle was trained on.")]
@@ -42,7 +42,7 @@ def rounding(data: _Data, run: Path, films: int = 300) -> None:
         saved = torch.load(run / "checkpoints" / f"{spec.name}.pt")["objective"]
         member = Member(spec)
         member.load_state_dict({name: saved[f"member.{name}"] for name in member.state_dict()})
-        files[weights_file(spec)] = pack_member(member, eight_bits=False)
+        files[weights_file(spec)] = pack_weights(member, eight_bits=False)
     val = _films_of(bundle.outputs("val"), data)
     val = replace(val, films=val.films.sample(films, random_state=0))
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,10 +1,33 @@
 """A second reader for chest X-rays that says how sure it is."""
 
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from uqcxr.bundle import Bundle
+    from uqcxr.errors import UqcxrError
     from uqcxr.inference.analyzer import Analyzer
+    from uqcxr.plots.notebook import evaluate
+    from uqcxr.results import Analysis
+
+__version__ = "0.2.0"
+__all__ = ["Analysis", "Analyzer", "Bundle", "UqcxrError", "__version__", "evaluate", "load"]
+
+# Imported on first use, so that `uqcxr --help` and the decoders' processes start at once.
+_HOMES = {
+    "Analysis": "results",
+    "Analyzer": "inference.analyzer",
+    "Bundle": "bundle",
+    "UqcxrError": "errors",
+    "evaluate": "plots.notebook",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'uqcxr' has no attribute {name!r}")
+    return getattr(import_module(f"uqcxr.{_HOMES[name]}"), name)
 
 
 def load(bundle: str | Path | None = None) -> "Analyzer":

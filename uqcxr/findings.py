@@ -1,5 +1,6 @@
 """What a finding is. A bundle carries its own list; NIH's 14 are the list of the shipped one."""
 
+import unicodedata
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
@@ -25,6 +26,8 @@ class Finding(BaseModel):
     code: Code | None = None
     tier: Literal["critical", "actionable"] = "actionable"
     """A film's tier when this is suspected. The critical findings are the urgent ones."""
+    urgency: float = Field(default=1.0, gt=0, le=1)
+    """If critical but only possible, its probability times this is its claim on the budget."""
 
 
 def _snomed(name: str, code: str, meaning: str, **rest: object) -> Finding:
@@ -40,8 +43,10 @@ NIH_FINDINGS = (
     _snomed("Nodule", "786838002", "Nodule of lung"),
     _snomed("Pneumonia", "233604007", "Pneumonia"),
     _snomed("Pneumothorax", "36118008", "Pneumothorax", tier="critical"),
-    _snomed("Consolidation", "95436008", "Lung consolidation", tier="critical"),
-    _snomed("Edema", "19242006", "Pulmonary edema", spellings=["Oedema"], tier="critical"),
+    _snomed("Consolidation", "95436008", "Lung consolidation", tier="critical", urgency=0.3),
+    _snomed(
+        "Edema", "19242006", "Pulmonary edema", spellings=["Oedema"], tier="critical", urgency=0.4
+    ),
     _snomed("Emphysema", "87433001", "Pulmonary emphysema"),
     _snomed("Fibrosis", "51615001", "Fibrosis of lung"),
     Finding(name="Pleural_Thickening"),
@@ -53,7 +58,11 @@ FINDINGS = NIH_NAMES
 
 def spelling_key(name: str) -> str:
     """Reduce a name to what survives differences of case, spacing and punctuation."""
-    return "".join(character for character in name.casefold() if character.isalnum())
+    return "".join(
+        character
+        for character in unicodedata.normalize("NFKC", name).casefold()
+        if character.isalnum()
+    )
 
 
 def match_finding(name: str, among: Iterable[Finding] = NIH_FINDINGS) -> str | None:
@@ -69,9 +78,8 @@ def finding_named(name: str) -> Finding:
     return NIH_FINDINGS[NIH_NAMES.index(known)] if known else Finding(name=name)
 
 
-def display_name(finding: str) -> str:
+def display_name(finding: str, *, in_sentence: bool = False) -> str:
     """Return a finding as a reader would write it."""
-    spaced = finding.replace("_", " ")
     # An abbreviation, as in "ET tube", keeps its capitals.
-    words = [word if word.isupper() else word.lower() for word in spaced.split(" ")]
-    return spaced[:1].upper() + " ".join(words)[1:]
+    words = " ".join(w if w.isupper() else w.lower() for w in finding.replace("_", " ").split(" "))
+    return words if in_sentence else words[:1].upper() + words[1:]

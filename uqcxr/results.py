@@ -1,9 +1,10 @@
 """What the product says of one film."""
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from uqcxr.imaging.chest import Point, Zone
 from uqcxr.imaging.film import Film
 from uqcxr.imaging.heatmaps import Heatmaps
 
@@ -19,9 +20,19 @@ FlagKind = Literal[
     "urgent", "suspected", "incomplete", "disagreement", "unfamiliar", "age_mismatch", "child"
 ]
 Tier = Literal["critical", "actionable", "doubtful", "routine", "clear"]
-Point = tuple[float, float]
-"""Fractions of the upright film's width and height."""
-Refusal = Literal["not_a_radiograph", "not_a_chest", "lateral", "orientation"]
+TIERS: tuple[Tier, ...] = get_args(Tier)
+Refusal = Literal[
+    "not_a_radiograph", "not_a_chest", "lateral", "orientation", "two_views", "incomplete", "photo"
+]
+
+
+def percent(probability: float) -> str:
+    """Keep small probabilities apart, and never round to certainty."""
+    if probability < 0.001:
+        return "<0.1%"
+    if probability > 0.99:
+        return ">99%"
+    return f"{probability:.1%}" if probability < 0.0995 else f"{probability:.0%}"
 
 
 class _Frozen(BaseModel):
@@ -34,7 +45,7 @@ class Region(_Frozen):
     outline: tuple[Point, ...]
     side: Literal["right", "left"] | None = None
     """The patient's."""
-    zone: Literal["upper", "middle", "lower"] | None = None
+    zone: Zone | None = None
 
 
 class Anatomy(_Frozen):
@@ -61,7 +72,7 @@ class FindingResult(_Frozen):
     total: float
     aleatoric: float
     epistemic: float
-    peak: Point | None
+    peak: Point | None = None
     """The consensus map's maximum."""
     regions: tuple[Region, ...] | None = None
     """Up to three, strongest first, and none if unlikely. None if the bundle cannot outline it."""

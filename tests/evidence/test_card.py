@@ -13,7 +13,7 @@ def test_the_card_says_what_the_weights_saw_and_how_each_member_scores(bundle, s
     assert "These weights saw 1,234 reduced films" in card
     assert "uqcxr train paper" in card
     assert "supervised with 7 boxes" in card
-    assert "by priority, up to 20% of all" in card
+    assert "by priority, up to 30% of all" in card
     assert written(pick(scores.by_member(source), "auroc", "second")) in row
 
 

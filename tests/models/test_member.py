@@ -4,7 +4,7 @@ import torch
 from tests.models.untrained import ARCHITECTURES, untrained
 from uqcxr.models.member import Cbam, Member
 from uqcxr.models.spec import MemberSpec
-from uqcxr.models.storage import pack_member, unpack_member
+from uqcxr.models.storage import pack_weights, unpack_member
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
@@ -26,9 +26,9 @@ def test_attention_that_has_learned_nothing_changes_nothing():
 
 def test_eight_bits_round_each_kernel_to_its_own_range_and_shrink_the_file():
     member = untrained(backbone="densenet121")
-    packed = pack_member(member)
+    packed = pack_weights(member)
     restored = unpack_member(member.spec, packed).state_dict()
     for name, weights in member.state_dict().items():
         step = weights.abs().amax((1, 2, 3), keepdim=True) / 127 if weights.ndim == 4 else 0
         assert ((restored[name] - weights).abs() <= step * 0.501).all(), name
-    assert len(packed) < 0.3 * len(pack_member(member, eight_bits=False))
+    assert len(packed) < 0.3 * len(pack_weights(member, eight_bits=False))

@@ -6,7 +6,7 @@ from uqcxr.bundle import Bundle, weights_file
 from uqcxr.imaging.preprocessing import Preprocessing
 from uqcxr.models.member import Member
 from uqcxr.models.spec import MemberSpec
-from uqcxr.models.storage import pack_member
+from uqcxr.models.storage import pack_weights
 
 ARCHITECTURES = {
     "densenet": {"backbone": "densenet121"},
@@ -35,5 +35,5 @@ def untrained(name="only", *, seed=0, size=64, backbone=TINY, **fields):
 
 
 def bundle_of(folder, *members, eight_bits=True):
-    files = {weights_file(each.spec): pack_member(each, eight_bits=eight_bits) for each in members}
+    files = {weights_file(each.spec): pack_weights(each, eight_bits=eight_bits) for each in members}
     return Bundle.write(folder, [each.spec for each in members], {}, files)

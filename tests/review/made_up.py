@@ -107,7 +107,7 @@ def analysis_of(
         sha256=film.sha256,
         bundle="first",
         film=film,
-        heatmaps=Heatmaps((cams,) * members, (Crop(),) * members),
+        heatmaps=Heatmaps((cams,) * members, (Crop(),) * members, tuple(among)),
     )
 
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+from uqcxr.training.teaching import soft_labels
 
 from uqcxr.findings import FINDINGS
 from uqcxr.training.prepared import PreparedFilms
-from uqcxr.training.teaching import soft_labels
 
 
 def test_trains_labels_move_to_the_true_chances_whatever_the_teachers_scales():

@@ -30,6 +30,7 @@ def simulated_outputs(films=900, members=3, *, seed=0, shift=0.0, noise=0.5):
     )
     table[list(FINDINGS)] = (rng.random(truth.shape) < expit(truth + shift)).astype(float)
     return Outputs(
+        findings=FINDINGS,
         films=table,
         boxes=pd.DataFrame(columns=["film", "finding", "x", "y", "w", "h"]),
         logits=logits.astype(np.float32),

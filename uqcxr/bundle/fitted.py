@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
-from uqcxr.findings import FINDINGS
+from uqcxr.bundle.maps import MapSettings
+from uqcxr.findings import NIH_FINDINGS, Finding
 from uqcxr.results import Age, Call, FindingResult, Flag, FlagKind
+from uqcxr.uncertainty.abnormality import Abnormality
 from uqcxr.uncertainty.calibration import Calibration
-from uqcxr.uncertainty.conformal import NEGATIVE, Calls
+from uqcxr.uncertainty.conformal import NEGATIVE, UNCERTAIN, Calls
 from uqcxr.uncertainty.decomposition import Decomposition, decompose
 from uqcxr.uncertainty.disagreement import Disagreement
 from uqcxr.uncertainty.hypuc import BANDS, AgeCalibration, Ages
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from uqcxr.bundle.outputs import Outputs
 
 _CALLS: tuple[Call, ...] = ("negative", "uncertain", "positive")
+_UNSEEN = "Not called unlikely, since the lungs are not all on the film."
 
 
 class Settings(Stored):
@@ -34,10 +37,18 @@ class Settings(Stored):
     """The target share of true findings that are called negative."""
     false_alarm_rate: float = Field(default=0.02, gt=0, le=0.5)
     """The target share of absent findings that are called positive."""
-    review_budget: float = Field(default=0.20, gt=0, le=1)
-    """The share of ordinary films that triage may flag."""
+    review_budget: float = Field(default=0.30, gt=0, le=1)
+    """The share of ordinary films in the first three tiers: critical, actionable and doubtful."""
     prevalences: dict[str, Annotated[float, Field(gt=0, lt=1)]] = Field(default_factory=dict)
     """A site's own, for the findings whose prevalence differs from val's."""
+    left_out: tuple[str, ...] = ()
+    """Findings that get no answer, whatever the members say."""
+
+    def kept(self, logits: AnyFloats, findings: Sequence[Finding]) -> Floats:
+        """Return the logits, (member, film, finding), with NaN for what is left out."""
+        return np.where(
+            [each.name in self.left_out for each in findings], np.nan, logits.astype(float)
+        )
 
 
 class Basis(Stored):
@@ -54,6 +65,8 @@ class Basis(Stored):
 class Fitted(Stored):
     """Calibration, thresholds and triage: a bundle's fitted.json."""
 
+    findings: tuple[Finding, ...] = NIH_FINDINGS
+    """In a bundle, those of its manifest count."""
     settings: Settings
     basis: Basis
     calibration: Calibration
@@ -61,6 +74,18 @@ class Fitted(Stored):
     disagreement: Disagreement
     age: AgeCalibration | None
     triage: Triage
+    abnormality: Abnormality | None = None
+    maps: MapSettings | None = None
+    """None without boxes to fit them on: the maps then count equally, and give no outlines."""
+
+    @property
+    def outlined(self) -> tuple[str, ...]:
+        """The findings whose outlines proved right on val."""
+        return self.maps.outlined if self.maps else ()
+
+    def why_never(self, finding: str) -> str | None:
+        """Say why a finding is never called unlikely, or never suspected; else None."""
+        return self.calls.why_never([each.name for each in self.findings].index(finding), finding)
 
     def assess(
         self,
@@ -68,29 +93,46 @@ class Fitted(Stored):
         age_means: AnyFloats,
         age_sigmas: AnyFloats,
         *,
+        abnormal_logits: AnyFloats | None = None,
         stated_ages: ArrayLike | None = None,
         unfamiliarity: ArrayLike | None = None,
+        incomplete: Mask | None = None,
     ) -> "Assessment":
         """Judge films by logits, (member, film, finding), and age Gaussians, (member, film).
 
         Stated ages and unfamiliarity are (film,), with NaN where unknown.
         """
-        members = self.calibration.members(logits)
-        parts = decompose(members)
-        ages = self.age.estimate(age_means, age_sigmas) if self.age else None
-        signals = gather_signals(
-            parts, self.calls, self.disagreement, ages, stated_ages, unfamiliarity
+        members = self.calibration.members(self.settings.kept(logits, self.findings))
+        parts, count = decompose(members, self.calibration.weights), logits.shape[1]
+        abnormal, seems_clear = None, np.zeros(count, bool)
+        if self.abnormality:
+            abnormal = self.abnormality.probability(parts.probability, abnormal_logits)
+            seems_clear = abnormal < (self.abnormality.clear_below or 0)
+        calls = self.calls.make(parts.probability)
+        incomplete = np.zeros(count, bool) if incomplete is None else incomplete
+        calls[incomplete[:, None] & (calls == NEGATIVE)] = UNCERTAIN
+        signals = Signals(
+            findings=self.findings,
+            probability=parts.probability,
+            calls=calls,
+            unfamiliarity=np.full(count, np.asarray(unfamiliarity, np.float64)),
+            incomplete=incomplete,
+            stated_ages=np.full(count, np.asarray(stated_ages, np.float64)),
+            ages=self.age.estimate(age_means, age_sigmas) if self.age else None,
+            seems_clear=seems_clear,
         )
         flagging = self.triage.flag(signals)
         return Assessment(
             **vars(parts),
             members=members,
-            calls=signals.calls,
-            disagreement_rank=signals.disagreement_rank,
-            ages=ages,
+            calls=calls,
+            disagreement_rank=self.disagreement.rank(self.disagreement.excess(parts)),
+            ages=signals.ages,
+            abnormal=abnormal,
+            tiers=flagging.tiers,
             flags=flagging.flags,
             priority=flagging.priority,
-            _flagging=flagging,
+            flagging=flagging,
             _thresholds=self.calls,
         )
 
@@ -100,8 +142,10 @@ class Fitted(Stored):
             outputs.logits,
             outputs.age_means,
             outputs.age_sigmas,
+            abnormal_logits=outputs.abnormal_logits,
             stated_ages=outputs.films["age"].to_numpy(np.float64),
             unfamiliarity=outputs.unfamiliarity,
+            incomplete=outputs.incomplete,
         )
 
     def to_json(self) -> bytes:
@@ -121,25 +165,25 @@ class Assessment(Decomposition):
     """NEGATIVE, UNCERTAIN or POSITIVE."""
     disagreement_rank: Floats
     ages: Ages | None
+    abnormal: Floats | None
+    """(film,)."""
+    tiers: NDArray[np.str_]
+    """(film,)."""
     flags: dict[FlagKind, Mask]
     """(film,) for each kind of reason."""
     priority: Floats
     """(film,)."""
-    _flagging: Flagging
+    flagging: Flagging
     _thresholds: Calls
 
     @property
     def flagged(self) -> Mask:
         return self.priority > 0
 
-    def findings(
-        self, film: int, peaks: Mapping[str, tuple[float, float] | None]
-    ) -> dict[str, FindingResult | None]:
-        """Return one film's 14 results, with None for a finding that no member learned."""
-        return {
-            finding: self._finding(film, index, peaks.get(finding))
-            for index, finding in enumerate(FINDINGS)
-        }
+    def findings(self, film: int) -> dict[str, FindingResult | None]:
+        """Return one film's results, with None for a finding that no member learned."""
+        names = (finding.name for finding in self.flagging.signals.findings)
+        return {name: self._finding(film, index, name) for index, name in enumerate(names)}
 
     def age(self, film: int) -> Age | None:
         if self.ages is None or np.isnan(self.ages.mean[film]):
@@ -154,15 +198,18 @@ class Assessment(Decomposition):
 
     def reasons(self, film: int) -> tuple[Flag, ...]:
         """Say why triage flagged a film, most pressing first."""
-        return self._flagging.reasons(film)
+        return self.flagging.reasons(film)
 
-    def _finding(
-        self, film: int, index: int, peak: tuple[float, float] | None
-    ) -> FindingResult | None:
+    def _finding(self, film: int, index: int, name: str) -> FindingResult | None:
         cell = film, index
         if math.isnan(self.probability[cell]):
             return None
         call = int(self.calls[cell]) - NEGATIVE
+        withheld = (
+            self.calls[cell] != NEGATIVE
+            and self.probability[cell] < self._thresholds.negative_below[index]
+        )
+        share = self._thresholds.present_shares[call, index]
         return FindingResult(
             probability=self.probability[cell],
             low=self.low[cell],
@@ -172,34 +219,12 @@ class Assessment(Decomposition):
             total=self.total[cell],
             aleatoric=self.aleatoric[cell],
             epistemic=self.epistemic[cell],
-            peak=peak,
             negative_below=_or_none(self._thresholds.negative_below[index]),
             positive_above=_or_none(self._thresholds.positive_above[index]),
-            present_share=_or_none(self._thresholds.present_shares[call, index]),
+            present_share=None if withheld else _or_none(share),
             disagreement_rank=_or_none(self.disagreement_rank[cell]),
-            caveat=self._thresholds.why_never(FINDINGS[index]),
+            caveat=_UNSEEN if withheld else self._thresholds.why_never(index, name),
         )
-
-
-def gather_signals(
-    parts: Decomposition,
-    calls: Calls,
-    disagreement: Disagreement,
-    ages: Ages | None,
-    stated_ages: ArrayLike | None,
-    unfamiliarity: ArrayLike | None,
-) -> Signals:
-    """Work out what triage looks at, the same way for fitting it and for using it."""
-    excess = disagreement.excess(parts)
-    return Signals(
-        parts=parts,
-        calls=calls.make(parts.probability),
-        excess=excess,
-        disagreement_rank=disagreement.rank(excess),
-        unfamiliarity=np.full(len(excess), np.asarray(unfamiliarity, np.float64)),
-        stated_ages=np.full(len(excess), np.asarray(stated_ages, np.float64)),
-        ages=ages,
-    )
 
 
 def _or_none(value: float) -> float | None:

@@ -1,6 +1,5 @@
 """Choosing the films that a bundle is calibrated on, and those that it is then checked on."""
 
-import copy
 import hashlib
 from dataclasses import replace
 
@@ -8,32 +7,21 @@ import pandas as pd
 
 from uqcxr.bundle import Bundle
 from uqcxr.bundle.fitted import Settings
+from uqcxr.bundle.patients import of_known_patients
 from uqcxr.calibration.fitting import check_labels
 from uqcxr.datasets.folders import Dataset
+from uqcxr.datasets.labels import DETAIL_COLUMNS
 from uqcxr.datasets.tables.notices import Tell
 from uqcxr.errors import CalibrationError
 from uqcxr.training.splits import Splitting, assign_splits
 from uqcxr.uncertainty.stored import Mask
 
 HELD_OUT_SHARE = 0.3
-_NIH = "NIH ChestX-ray14"
-_NIH_FILM_NAME = r"(?:^|[\\/])(\d{8})_\d{3}(?:\.\w+)?$"
 
 
 def seen_in_training(bundle: Bundle, films: pd.DataFrame) -> Mask:
     """Return which films are of patients that the weights were trained on."""
-    return _of_known_patients(bundle, films, "train")
-
-
-def noting_source(bundle: Bundle, films: pd.DataFrame) -> Bundle:
-    """Return the bundle, marked as trained on NIH if these films show that it was."""
-    known = films[_of_known_patients(bundle, films, "val")]
-    if known.empty or not (_nih_patients(known) == known["patient"]).all():
-        return bundle
-    noted = copy.copy(bundle)
-    training = bundle.manifest.training | {"source": _NIH}
-    noted.manifest = bundle.manifest.model_copy(update={"training": training})
-    return noted
+    return of_known_patients(bundle, films, "train")
 
 
 def divide(bundle: Bundle, dataset: Dataset, settings: Settings, tell: Tell) -> Dataset:
@@ -55,7 +43,7 @@ def divide(bundle: Bundle, dataset: Dataset, settings: Settings, tell: Tell) -> 
                 "are held out and the rest are fitted on."
             )
         split = test.map({True: "test", False: "val"}).mask(seen, "train")
-    check_labels(films[split == "val"], settings)
+    check_labels(films[split == "val"], bundle.finding_names, settings)
     divided = assign_splits(replace(dataset, films=films.assign(split=split)), Splitting())
     if unused := (~seen & (divided.films["split"] == "train")).sum():
         tell(f"Left out: {unused:,} films that are in neither val nor test.")
@@ -86,25 +74,16 @@ def films_to_leave_out(bundle: Bundle, films: pd.DataFrame, name: str, tell: Tel
 
 
 def without_identifiers(bundle: Bundle, films: pd.DataFrame, prefix: str) -> pd.DataFrame:
-    """Number the patients that the bundle does not list already, so that it gains no one's ID."""
-    listed = _of_known_patients(bundle, films, "val", "test") & films["patient"].isin(
+    """Number the patients that the bundle does not list already, so that it gains no one's ID.
+
+    Extra columns go too, since they may hold names or notes.
+    """
+    films = films[[name for name in films if name in (*DETAIL_COLUMNS, *bundle.finding_names)]]
+    listed = of_known_patients(bundle, films, "val", "test") & films["patient"].isin(
         [*bundle.patients.get("val", []), *bundle.patients.get("test", [])]
     )
     numbers = pd.Series(films["patient"].factorize()[0] + 1, films.index)
     return films.assign(patient=films["patient"].where(listed, f"{prefix}-" + numbers.astype(str)))
-
-
-def _of_known_patients(bundle: Bundle, films: pd.DataFrame, *splits: str) -> Mask:
-    # NIH numbers its patients from 1, as other hospitals do; its film names tell them apart.
-    from_nih = bundle.manifest.training.get("source") == _NIH
-    patients = _nih_patients(films) if from_nih else films["patient"]
-    listed = [each for split in splits for each in bundle.patients.get(split, [])]
-    return patients.isin(listed).to_numpy(bool)
-
-
-def _nih_patients(films: pd.DataFrame) -> "pd.Series[str]":
-    """Return the patient's number in each film's name, missing unless it is named as NIH's are."""
-    return films["film"].str.extract(_NIH_FILM_NAME)[0].str.lstrip("0")
 
 
 def _is_held_out(patient: str) -> bool:

@@ -1,56 +1,72 @@
 """Fitting calibration, calls and triage to the members' outputs on val."""
 
 import hashlib
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
-from uqcxr.bundle.fitted import Basis, Fitted, Settings, gather_signals
+from uqcxr.bundle.fitted import Assessment, Basis, Fitted, Settings
+from uqcxr.bundle.maps import MapSettings
 from uqcxr.bundle.outputs import Outputs
 from uqcxr.errors import CalibrationError
-from uqcxr.findings import FINDINGS, display_name
+from uqcxr.evaluation.metrics import auroc
+from uqcxr.findings import Finding, display_name, finding_named
+from uqcxr.uncertainty.abnormality import fit_abnormality
 from uqcxr.uncertainty.calibration import fit_calibration
-from uqcxr.uncertainty.conformal import fit_calls
-from uqcxr.uncertainty.decomposition import decompose
+from uqcxr.uncertainty.conformal import fit_calls, patients_needed
+from uqcxr.uncertainty.decomposition import decompose, member_mean
 from uqcxr.uncertainty.disagreement import fit_disagreement
 from uqcxr.uncertainty.hypuc import fit_age
-from uqcxr.uncertainty.sample import Sample, raked_weights
+from uqcxr.uncertainty.sample import Sample, effective_size, raked_weights
 from uqcxr.uncertainty.scaling import Scaling
-from uqcxr.uncertainty.stored import Floats
-from uqcxr.uncertainty.triage import fit_triage
+from uqcxr.uncertainty.stored import Floats, Mask
+from uqcxr.uncertainty.triage import Triage, fit_triage
 
 LEAST_PATIENTS = 5
+_LEAST_TO_JUDGE = 20
 
 
 def fit(
-    val: Outputs, settings: Settings | None = None, *, previous: Fitted | None = None
+    val: Outputs,
+    settings: Settings | None = None,
+    *,
+    findings: Sequence[Finding] | None = None,
+    maps: MapSettings | None = None,
+    previous: Fitted | None = None,
 ) -> Fitted:
     """Fit everything. `previous`, an earlier fit of the same members, steadies a small site's."""
-    settings = settings or Settings()
+    settings, findings = settings or Settings(), tuple(findings or map(finding_named, val.findings))
     digest = films_digest(val.films["film"])
     val = answered(val)
-    check_labels(val.films, settings)
+    check_labels(val.films, val.findings, settings)
     sample = sample_of(val)
-    prevalences = prevalences_in_use(sample, settings)
-    logits, stated_ages = val.logits.astype(np.float64), val.films["age"].to_numpy(np.float64)
+    prevalences = prevalences_in_use(val, settings)
+    logits = settings.kept(val.logits, findings)
+    check_skill(logits, sample, val.findings, known_before=previous is not None)
 
     calibration = fit_calibration(logits, sample, prevalences, _anchor(previous, digest))
-    parts = decompose(calibration.members(logits))
+    parts = decompose(calibration.members(logits), calibration.weights)
     calls = fit_calls(
         parts.probability,
         sample,
         prevalences,
         miss_rate=settings.miss_rate,
         false_alarm_rate=settings.false_alarm_rate,
+        kept_below=_thresholds_to_keep(val, parts.probability, settings, previous),
     )
-    disagreement = fit_disagreement(parts, sample.weights)
-    age = fit_age(val.age_means, val.age_sigmas, stated_ages, sample)
-    if age is None and previous is not None:
-        age = previous.age
-    ages = age.estimate(val.age_means, val.age_sigmas) if age else None
-    signals = gather_signals(parts, calls, disagreement, ages, stated_ages, val.unfamiliarity)
-    return Fitted(
+    age = fit_age(val.age_means, val.age_sigmas, val.films["age"].to_numpy(np.float64), sample)
+    abnormality = fit_abnormality(
+        parts.probability, val.abnormal_logits, sample, val.abnormal_labels
+    )
+    if previous and previous.abnormality and previous.abnormality.by_radiologists:
+        # Labels of a few findings cannot say what a radiologist would make of the film.
+        abnormality = (
+            abnormality if abnormality and abnormality.by_radiologists else previous.abnormality
+        )
+    fitted = Fitted(
+        findings=findings,
         settings=settings,
         basis=Basis(
             films=len(sample.labels),
@@ -60,24 +76,77 @@ def fit(
         ),
         calibration=calibration,
         calls=calls,
-        disagreement=disagreement,
-        age=age,
-        triage=fit_triage(signals, raked_weights(sample, prevalences), settings.review_budget),
+        disagreement=fit_disagreement(parts, sample.weights),
+        age=age or (previous.age if previous else None),
+        triage=Triage(urgent_above={}, unfamiliarity_above=None, expected_rate=0),
+        abnormality=abnormality,
+        maps=maps,
     )
+    return with_triage_for(fitted, fitted.assess_outputs(val), raked_weights(sample, prevalences))
+
+
+def with_triage_for(fitted: Fitted, films: Assessment, weights: Floats) -> Fitted:
+    """Set triage's limits on these films, whose labels play no part."""
+    triage = fit_triage(films.flagging.signals, weights, fitted.settings.review_budget)
+    return fitted.model_copy(update={"triage": triage})
+
+
+def _thresholds_to_keep(
+    val: Outputs, probability: Floats, settings: Settings, previous: Fitted | None
+) -> dict[int, float]:
+    """Return the "unlikely" thresholds that verdicts are too few to move, by the finding's index.
+
+    Verdicts are mostly of flagged films. Unless the findings seen far outweigh what one gap in the
+    reading could hide, a new threshold would miss what nobody looked at.
+    """
+    if "sample_gap" not in val.films:
+        return {}
+    largest_gap = np.nanmax([*val.films["sample_gap"], *val.weights])
+    seen = val.weights @ (val.labels == 1)
+    too_few = np.flatnonzero(seen < patients_needed(settings.miss_rate) * largest_gap).tolist()
+    if previous is None:
+        return dict.fromkeys(too_few, np.nan)
+    # The threshold keeps its place among the films, wherever the new calibration takes them.
+    old, new = np.sort(previous.assess_outputs(val).probability, 0), np.sort(probability, 0)
+    limits = previous.calls.negative_below
+    return {i: float(np.interp(limits[i], [0, *old[:, i]], [0, *new[:, i]])) for i in too_few}
+
+
+def check_skill(
+    logits: Floats, sample: Sample, names: Sequence[str], *, known_before: bool
+) -> None:
+    """Stop at outputs that tell nothing, which calibration would dress up as probabilities."""
+    constant = (np.ptp(logits, axis=1) == 0).any(0)
+    areas = auroc(sample.labels, member_mean(logits), sample.weights)
+
+    def patients(rows: Mask) -> float:
+        return effective_size(np.bincount(sample.patients, sample.weights * rows).astype(float))
+
+    fewest = np.array([min(patients(each == 0), patients(each == 1)) for each in sample.labels.T])
+    # Chance spreads the AUROC this far. Outputs that have proved themselves get the benefit of it.
+    margin = 0 if known_before else np.minimum(1.64 / np.sqrt(12 * fewest.clip(1)), 0.1)
+    useless = constant | ((fewest >= _LEAST_TO_JUDGE) & (areas <= 0.5 + margin))
+    if useless.any():
+        listed = [names[index] for index in np.flatnonzero(useless).tolist()]
+        raise CalibrationError(
+            f"The model does no better than chance on {', '.join(listed)}. Those outputs may be "
+            "untrained, or imported in the wrong order of --labels. To go on without them, add: "
+            f"--leave-out {shlex.quote(','.join(listed))}"
+        )
 
 
 def films_digest(names: Iterable[str]) -> str:
     return hashlib.sha256("\n".join(sorted(names)).encode()).hexdigest()[:16]
 
 
-def check_labels(films: pd.DataFrame, settings: Settings) -> None:
+def check_labels(films: pd.DataFrame, findings: Sequence[str], settings: Settings) -> None:
     """Refuse films from which nothing could be fitted."""
     if (patients := films["patient"].nunique()) < LEAST_PATIENTS:
         raise CalibrationError(
             f"Too few patients are left to calibrate on: {patients}. It takes at least "
             f"{LEAST_PATIENTS}, and several hundred to do it well."
         )
-    labels = films[list(FINDINGS)].to_numpy()
+    labels = films[list(findings)].to_numpy()
     if not ((labels == 1).any() and (labels == 0).any()):
         raise CalibrationError(
             "Calibration needs findings marked present and findings marked absent, "
@@ -100,9 +169,9 @@ def answered(outputs: Outputs) -> Outputs:
     return outputs.take(~outputs.refused & (outputs.weights > 0))
 
 
-def prevalences_in_use(sample: Sample, settings: Settings) -> Floats:
+def prevalences_in_use(outputs: Outputs, settings: Settings) -> Floats:
     """Return those that the site gave, and the sample's own for the other findings."""
-    own = zip(FINDINGS, sample.prevalences, strict=True)
+    own = zip(outputs.findings, sample_of(outputs).prevalences, strict=True)
     return np.array([settings.prevalences.get(finding, seen) for finding, seen in own])
 
 

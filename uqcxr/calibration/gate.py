@@ -1,6 +1,5 @@
 """Fitting the input gate, from the films that a bundle is trained or calibrated on."""
 
-import tomllib
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -19,15 +18,14 @@ from uqcxr.calibration.wrong_pictures import SIDE, vary, wrong_picture
 from uqcxr.datasets.folders import Dataset
 from uqcxr.errors import FilmError, TrainingError
 from uqcxr.imaging.decoding import read_film
-from uqcxr.imaging.preprocessing import prepare, resize
-from uqcxr.inference.ensemble import overlapped, stored_members
-from uqcxr.inference.scoring import unreadable_films
+from uqcxr.imaging.preprocessing import Views, resize
+from uqcxr.inference.film_check import chest_finder
+from uqcxr.inference.overlapping import overlapped, unreadable_films
 from uqcxr.models import gate
-from uqcxr.models.runtime import Members
+from uqcxr.models.runtime import Networks
 from uqcxr.paths import DEFAULT_BUNDLE
-from uqcxr.training.recipe import SHIPPED_RECIPES
+from uqcxr.training.laterals import is_known_lateral
 
-_LATERALS = SHIPPED_RECIPES / "nih_lateral_films.toml"
 _LEAST_LATERALS = 10
 _MOST_KNOWN = 2000
 _MOST_HELD_OUT = 1000
@@ -47,8 +45,7 @@ class _Seen(NamedTuple):
 def fit_gate(bundle: Bundle, dataset: Dataset, progress: Progress | None = None) -> bytes:
     """Learn frontal films from train, and set the limits on other patients: by choice, val."""
     rows = dataset.films[dataset.films["split"] != "test"]
-    listed = tomllib.loads(_LATERALS.read_text("utf-8"))["films"]
-    lateral = rows["path"].map(lambda path: path.stem).isin(listed)
+    lateral = is_known_lateral(rows["path"])
     groups = (*_divide(rows[~lateral]), rows[lateral])
     known, held_out, laterals = (_look_at(bundle, list(each["path"]), progress) for each in groups)
     if len(laterals) >= _LEAST_LATERALS:
@@ -81,15 +78,18 @@ def _divide(films: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def _look_at(bundle: Bundle, paths: list[Path], progress: Progress | None) -> list[_Seen]:
-    first = Members(stored_members(bundle)[:1])
+    first, view = Networks(bundle.stored_members[:1]), bundle.members[0].preprocessing
+    find_chest = chest_finder(bundle.stored_anatomy if view.crop_to_lungs else None)
 
     def look(path: Path) -> _Seen:
         try:
             pixels = read_film(path).pixels
         except FilmError as error:
             raise unreadable_films([f"{path}: {error}"]) from error
-        [maps] = first.run([prepare(pixels, bundle.members[0].preprocessing).pixels])
-        return _Seen(prepare(pixels, gate.LAYOUT_VIEW).pixels, gate.feature_cells(maps.features))
+        chest = find_chest(views := Views(pixels))
+        square = views.prepare(view, chest.lungs_with_margin if chest else None).pixels
+        features = first.start(0, square).result()[0]
+        return _Seen(views.prepare(gate.LAYOUT_VIEW).pixels, gate.feature_cells(features))
 
     seen = overlapped(look, paths)
     return list(

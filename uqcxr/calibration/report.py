@@ -10,7 +10,7 @@ from uqcxr.calibration.fitting import answered, prevalences_in_use, sample_of
 from uqcxr.evaluation import metrics
 from uqcxr.evaluation.bootstrap import Resamples, affordable_samples
 from uqcxr.evaluation.intervals import intervals
-from uqcxr.findings import FINDINGS, display_name
+from uqcxr.findings import display_name
 from uqcxr.uncertainty.conformal import NEGATIVE, POSITIVE, UNCERTAIN, Calls
 from uqcxr.uncertainty.decomposition import member_mean, sigmoid
 from uqcxr.uncertainty.hypuc import LEAST_AGED_PATIENTS
@@ -27,7 +27,9 @@ def report(bundle: Bundle, previous: Fitted | None) -> str:
     else:
         comparison = _before_and_after(held_out, previous, bundle.fitted)
     summary = "\n".join([*_describe(bundle.fitted), *_limits(bundle)])
-    return "\n\n".join([summary, _thresholds(bundle.fitted.calls), comparison])
+    return "\n\n".join(
+        [summary, _thresholds(bundle.fitted.calls, bundle.finding_names), comparison]
+    )
 
 
 def _describe(fitted: Fitted) -> list[str]:
@@ -41,14 +43,14 @@ def _describe(fitted: Fitted) -> list[str]:
     if fitted.triage.expected_rate > settings.review_budget:
         lines.append(
             f"{fitted.triage.expected_rate:.1%} of films will be flagged, more than the budget: "
-            "children, age mismatches and the most urgent findings always are."
+            "suspected findings, incomplete films, children and age mismatches always are."
         )
     return lines
 
 
 def _limits(bundle: Bundle) -> list[str]:
     """Say what this bundle cannot show, and why."""
-    fitted, lines = bundle.fitted, []
+    fitted, names, lines = bundle.fitted, bundle.finding_names, []
     if len(bundle.members) == 1:
         lines.append("With one member there is no spread, epistemic uncertainty or disagreement.")
     if not any(member.has_age for member in bundle.members):
@@ -57,24 +59,31 @@ def _limits(bundle: Bundle) -> list[str]:
         lines.append(
             f"No age is estimated: that takes {LEAST_AGED_PATIENTS} patients of known age."
         )
-    learned = [f for f in FINDINGS if any(f in member.findings for member in bundle.members)]
-    if unlearned := [f for f in FINDINGS if f not in learned]:
+    learned = [f for f in names if any(f in member.findings for member in bundle.members)]
+    if unlearned := [f for f in names if f not in learned]:
         lines.append(f"Not shown, as no member learned them: {_listed(unlearned)}.")
-    if unlabelled := [f for f in learned if np.isnan(fitted.basis.prevalences[FINDINGS.index(f)])]:
+    if left_out := list(fitted.settings.left_out):
+        lines.append(f"Left out on request: {_listed(left_out)}.")
+        learned = [name for name in learned if name not in left_out]
+    if fitted.outlined:
+        lines.append(f"Outlined, as their outlines proved right: {_listed(list(fitted.outlined))}.")
+    else:
+        lines.append("No finding is outlined: that takes boxes on the films that are fitted on.")
+    if unlabelled := [f for f in learned if np.isnan(fitted.basis.prevalences[names.index(f)])]:
         probabilities = "stay as they were" if fitted.calibration.anchor else "are unchecked"
         lines.append(
             f"Never labelled, so always called not excluded: {_listed(unlabelled)}. "
             f"Their probabilities {probabilities}."
         )
-    reasons = (fitted.calls.why_never(f) for f in learned if f not in unlabelled)
+    reasons = (fitted.why_never(f) for f in learned if f not in unlabelled)
     return lines + [reason for reason in reasons if reason]
 
 
 def _listed(findings: list[str]) -> str:
-    return ", ".join(display_name(finding).lower() for finding in findings)
+    return ", ".join(display_name(finding, in_sentence=True) for finding in findings)
 
 
-def _thresholds(calls: Calls) -> str:
+def _thresholds(calls: Calls, names: tuple[str, ...]) -> str:
     """A row for each labelled finding, with the patients that its figures rest on."""
     suspected = POSITIVE - NEGATIVE
     columns = {
@@ -83,7 +92,7 @@ def _thresholds(calls: Calls) -> str:
         "suspected above": [_shown(each, ".1%") for each in calls.positive_above],
         "then right": [_shown(each, ".0%") for each in calls.present_shares[suspected]],
     }
-    table = pd.DataFrame(columns, index=list(map(display_name, FINDINGS)))
+    table = pd.DataFrame(columns, index=list(map(display_name, names)))
     if calls.patients_called is not None:
         table["of patients"] = calls.patients_called[suspected].astype(int)
     return table[np.add(calls.patients_with, calls.patients_without) > 0].to_string()
@@ -96,7 +105,7 @@ def _before_and_after(test: Outputs, previous: Fitted | None, fitted: Fitted) ->
     weights = test.weights
     if fitted.settings.prevalences:
         sample = sample_of(test)
-        weights = raked_weights(sample, prevalences_in_use(sample, fitted.settings))
+        weights = raked_weights(sample, prevalences_in_use(test, fitted.settings))
         heading += ", reweighted to your prevalences"
     columns = {"before" if previous else "uncalibrated": previous, "after": fitted}
     figures = {name: _figures(each, test, weights) for name, each in columns.items()}
@@ -117,7 +126,7 @@ def _before_and_after(test: Outputs, previous: Fitted | None, fitted: Fitted) ->
 
 
 def _probability(fitted: Fitted | None, test: Outputs) -> Floats:
-    return member_mean(fitted.calibration.members(test.logits) if fitted else sigmoid(test.logits))
+    return fitted.assess_outputs(test).probability if fitted else member_mean(sigmoid(test.logits))
 
 
 def _figures(fitted: Fitted | None, test: Outputs, weights: Floats) -> dict[str, str]:

@@ -11,16 +11,20 @@ from typing import Any
 from pydantic import ValidationError
 from rich.progress import Progress
 
-from uqcxr.bundle import FITTED, GATE, MANIFEST, Bundle, outputs_files, weights_file
+from uqcxr.bundle import ANATOMY, FITTED, GATE, MANIFEST, Bundle, outputs_files
 from uqcxr.bundle.fitted import Fitted, Settings
 from uqcxr.bundle.outputs import Outputs
-from uqcxr.calibration.films import divide, films_to_leave_out, noting_source, without_identifiers
+from uqcxr.bundle.patients import noting_source
+from uqcxr.calibration.budget import with_budget_set_on
+from uqcxr.calibration.films import divide, films_to_leave_out, without_identifiers
 from uqcxr.calibration.fitting import films_digest, fit
 from uqcxr.calibration.gate import fit_gate
+from uqcxr.calibration.maps import fit_maps
 from uqcxr.datasets.folders import Dataset
 from uqcxr.datasets.tables.notices import Tell
 from uqcxr.errors import CalibrationError
-from uqcxr.inference.scoring import score_dataset
+from uqcxr.inference.ensemble import Ensemble
+from uqcxr.inference.scoring import score_with
 from uqcxr.paths import DEFAULT_BUNDLE
 
 _OWN_SPLITS = ("val", "test")
@@ -42,14 +46,16 @@ def calibrate_bundle(
     choices: Mapping[str, Any],
     out: Path | None,
     tell: Tell,
+    unlabelled: Path | None = None,
     progress: Progress | None = None,
 ) -> Calibrated:
     """Fit on `data`, or else on the stored val outputs, and write to `out`, or else in place.
 
     `choices` are fields of Settings; the rest stay as the bundle has them. Nothing is written
     until all is fitted, and a bundle that was there stays whole if the writing is cut short.
+    `unlabelled` holds a site's films as they come, on which the review budget is then set.
     """
-    previous = bundle.fitted if FITTED in bundle else None
+    previous = bundle.fitted if bundle.is_calibrated else None
     settings = _settings(previous, choices, new_data=data is not None)
     _check_names(external)
     if data is not None:
@@ -64,15 +70,26 @@ def calibrate_bundle(
     sets = _sets_to_score(bundle, data, external, tell)
 
     files: dict[str, bytes] = {}
-    with tempfile.TemporaryDirectory(prefix="uqcxr-") as scratch:
-        scorer = bundle
-        if GATE not in bundle and data is not None:
-            files[GATE] = gate = fit_gate(bundle, data, progress)
-            scorer = _with_gate(bundle, gate, Path(scratch))
-        outputs = {name: score_dataset(scorer, films, progress) for name, films in sets.items()}
+    if not bundle.manifest.anatomy and (shipped := Bundle(DEFAULT_BUNDLE)).manifest.anatomy:
+        # It belongs to no member, so any bundle can have the shipped one.
+        training = bundle.manifest.training | {"anatomy": shipped.manifest.training["anatomy"]}
+        bundle = bundle.restated(anatomy=shipped.manifest.anatomy, training=training)
+        bundle = bundle.holding({ANATOMY: shipped.read(ANATOMY)})
+    if GATE not in bundle and data is not None:
+        bundle = bundle.holding({GATE: fit_gate(bundle, data, progress)})
+    maps, outputs = previous.maps if previous else None, {}
+    if sets or unlabelled:
+        ensemble = Ensemble(bundle)
+        if "val" in sets:
+            maps = fit_maps(ensemble, sets["val"], progress, previous=maps)
+        for name, films in sets.items():
+            outputs[name] = score_with(ensemble, bundle, maps, films, progress)
     val = outputs["val"] if data is not None else bundle.outputs("val")
     _tell_of_refused(val, tell)
-    files[FITTED] = fit(val, settings, previous=previous).to_json()
+    fitted = fit(val, settings, findings=bundle.findings, maps=maps, previous=previous)
+    if unlabelled:
+        fitted = with_budget_set_on(unlabelled, fitted, ensemble, progress)
+    files[FITTED] = fitted.to_json()
 
     for name, scored in outputs.items():
         files |= outputs_files(name, scored)
@@ -163,11 +180,6 @@ def _sets_to_score(
         name: replace(each, films=without_identifiers(bundle, each.films, name))
         for name, each in sets.items()
     }
-
-
-def _with_gate(bundle: Bundle, gate: bytes, folder: Path) -> Bundle:
-    weights = {name: bundle.read(name) for name in map(weights_file, bundle.members)}
-    return Bundle.write(folder, bundle.members, {}, weights | {GATE: gate})
 
 
 def _tell_of_refused(val: Outputs, tell: Tell) -> None:

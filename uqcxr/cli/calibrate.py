@@ -38,7 +38,18 @@ def calibrate(
     ] = None,
     review_budget: Annotated[
         float | None,
-        typer.Option(metavar="SHARE", help="Of ordinary films, flagged. At first 0.2."),
+        typer.Option(metavar="SHARE", help="Of ordinary films, flagged. At first 0.3."),
+    ] = None,
+    unlabelled: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Your films as they come, to set the budget on."),
+    ] = None,
+    urgent: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help="The findings that make a film critical when suspected."),
+    ] = None,
+    leave_out: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Findings to give no answer for.")
     ] = None,
 ) -> None:
     """Fit probabilities, calls and triage, and show before and after on held-out patients."""
@@ -50,18 +61,28 @@ def calibrate(
     from uqcxr.datasets.folders import read_dataset
     from uqcxr.datasets.prevalences import read_prevalences
 
+    opened = Bundle(bundle)
+    if urgent is not None:
+        opened = opened.with_urgent(_names(urgent))
+    left_out = None if leave_out is None else opened.findings_named(_names(leave_out))
     with progress_bar() as progress:
         result = calibrate_bundle(
-            Bundle(bundle),
-            data=read_dataset(data, tell=progress.print) if data else None,
+            opened,
+            unlabelled=unlabelled,
+            data=read_dataset(data, expected=opened.findings, tell=progress.print)
+            if data
+            else None,
             external={
-                name: read_dataset(folder, tell=progress.print) for name, folder in folders.items()
+                name: read_dataset(folder, expected=opened.findings, tell=progress.print)
+                for name, folder in folders.items()
             },
             choices={
+                "left_out": left_out,
                 "miss_rate": miss_rate,
                 "false_alarm_rate": false_alarm_rate,
                 "review_budget": review_budget,
-                "prevalences": prevalences and read_prevalences(prevalences, tell=progress.print),
+                "prevalences": prevalences
+                and read_prevalences(prevalences, expected=opened.findings, tell=progress.print),
             },
             out=out,
             tell=progress.print,
@@ -69,6 +90,10 @@ def calibrate(
         )
     typer.echo(report(result.bundle, result.previous))
     tell(f"Calibrated. Use it with: uqcxr serve --bundle {shlex.quote(str(result.bundle.folder))}")
+
+
+def _names(listed: str) -> list[str]:
+    return [name.strip() for name in listed.split(",") if name.strip()]
 
 
 def _named_folders(pairs: list[str]) -> dict[str, Path]:

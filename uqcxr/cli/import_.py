@@ -33,7 +33,7 @@ def import_(
     from uqcxr.bundle import Bundle, weights_file
     from uqcxr.models.conversion import convert_checkpoint
     from uqcxr.models.sources import LABEL_ORDERS
-    from uqcxr.models.storage import pack_member
+    from uqcxr.models.storage import pack_weights
 
     require_new(out)
     order = None
@@ -44,7 +44,7 @@ def import_(
         name = f"{number}-{re.sub(r'[^A-Za-z0-9_+-]+', '-', path.stem)[:60]}"
         member, left_out = convert_checkpoint(path, source, name=name, labels=order, size=size)
         specs.append(member.spec)
-        files[weights_file(member.spec)] = pack_member(member, eight_bits=False)
+        files[weights_file(member.spec)] = pack_weights(member, eight_bits=False)
         tell(f"{path}: {member.spec.backbone}, {len(member.spec.findings)} of the 14 findings")
         if left_out:
             tell(f"  Left out, as not among the 14: {', '.join(left_out)}")

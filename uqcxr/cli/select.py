@@ -26,7 +26,8 @@ def select(
     from uqcxr.training.selection import select_members
 
     require_new(out)
-    bundles, dataset = [Bundle(folder) for folder in pool], read_dataset(data)
+    bundles = [Bundle(folder) for folder in pool]
+    dataset = read_dataset(data, expected=bundles[0].findings)
     films, patients = dataset.films, bundles[0].patients
     in_val = films["patient"].isin(patients["val"]) if patients else films["split"] == "val"
     if not in_val.any():

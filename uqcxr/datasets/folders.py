@@ -64,7 +64,7 @@ class Dataset:
         return with_opacities(self.boxes, self.opacities, self.films, self.finding_names)
 
 
-def read_dataset(place: Path, *, expected: Expected = NIH_FINDINGS, tell: Tell = warn) -> Dataset:
+def read_dataset(place: Path, *, expected: Expected = (), tell: Tell = warn) -> Dataset:
     """Find the labels, the boxes and every film in a folder, or in that of a table of labels."""
     if not place.exists():
         raise TableError(f"There is no folder {place}.")

@@ -15,7 +15,6 @@ from uqcxr.datasets.tables.reading import TableFile, read_table
 from uqcxr.datasets.tables.table import BLANKS, FILM_HEADINGS, Table, has_heading
 from uqcxr.datasets.vocabulary import Expected, Vocabulary
 from uqcxr.errors import TableError
-from uqcxr.findings import NIH_FINDINGS
 from uqcxr.imaging.archives import told_apart
 from uqcxr.imaging.demographics import age_in_years, sex_letter
 
@@ -51,7 +50,7 @@ def read_labels(
     source: TableFile,
     *,
     name: str | None = None,
-    expected: Expected = NIH_FINDINGS,
+    expected: Expected = (),
     tell: Tell = warn,
 ) -> pd.DataFrame:
     """Return a row a film: film, patient, split, weight, age, sex, view, findings, extra columns.

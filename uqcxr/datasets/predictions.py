@@ -13,7 +13,7 @@ from uqcxr.datasets.tables.reading import TableFile, read_table
 from uqcxr.datasets.tables.table import FILM_HEADINGS, Table, has_heading
 from uqcxr.datasets.vocabulary import NO_FINDING_KEYS, Expected, Vocabulary, probability_of
 from uqcxr.errors import TableError
-from uqcxr.findings import NIH_FINDINGS, spelling_key
+from uqcxr.findings import spelling_key
 
 _NOT_FINDINGS = {
     *NO_FINDING_KEYS,
@@ -42,7 +42,7 @@ def read_predictions(
     source: TableFile,
     *,
     name: str | None = None,
-    expected: Expected = NIH_FINDINGS,
+    expected: Expected = (),
     tell: Tell = warn,
 ) -> Predictions:
     """Read a row a film and a column a finding; with a `member` column, a row a film and member."""

@@ -8,7 +8,7 @@ from uqcxr.datasets.tables.reading import TableFile, read_table
 from uqcxr.datasets.tables.table import Table, has_heading
 from uqcxr.datasets.vocabulary import NO_FINDING_KEYS, Expected, Vocabulary
 from uqcxr.errors import TableError
-from uqcxr.findings import NIH_FINDINGS, spelling_key
+from uqcxr.findings import spelling_key
 
 _FINDING_HEADINGS = ("finding", "findings", "findinglabel", "label", "disease", "pathology", "name")
 _SHARE_HEADINGS = (
@@ -21,7 +21,7 @@ def read_prevalences(
     source: TableFile,
     *,
     name: str | None = None,
-    expected: Expected = NIH_FINDINGS,
+    expected: Expected = (),
     tell: Tell = warn,
 ) -> dict[str, float]:
     """Return the share of films that have each finding given: a row each, or a column each.

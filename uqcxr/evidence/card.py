@@ -181,7 +181,7 @@ def _limits(bundle: Bundle) -> Iterator[str]:
     learned = {finding for member in bundle.members for finding in member.findings}
     for name in bundle.finding_names:
         lacking = f"No member learned {display_name(name)}."
-        if why := bundle.fitted.calls.why_never(name) if name in learned else lacking:
+        if why := bundle.fitted.why_never(name) if name in learned else lacking:
             lines.append(_escaped(why))
     yield "## Limits"
     yield "\n".join(f"- {line}" for line in lines)

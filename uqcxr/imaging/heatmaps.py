@@ -1,52 +1,64 @@
-"""The members' Grad-CAM maps, their consensus and their disagreement."""
+"""The members' maps, their consensus and their disagreement."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
+import cv2
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from uqcxr.findings import FINDINGS
+from uqcxr.findings import NIH_NAMES
+from uqcxr.imaging.chest import Point, enlarged
 from uqcxr.imaging.preprocessing import Crop
 
 GRID = 64
 """Cells a side of every map. The grid is stretched over the whole film, whatever its shape."""
+MOST_REGIONS = 3
+# A dense member's map falls to a half where it is this far under its peak, in log-odds.
+_HALVING = 1.5
 
 
 @dataclass(frozen=True, eq=False)
 class Heatmaps:
-    """Maps of all 14 findings, from 0 to 1, in the film's own coordinates.
+    """Maps of every finding, from 0 to 1, in the film's own coordinates.
 
     They say where, not how likely: each member's map is scaled to its own peak.
     """
 
     cams: tuple[NDArray[np.float32], ...]
     """A member's maps as it made them: (finding, row, column), NaN for a finding it lacks."""
-    regions: tuple[Crop, ...]
+    crops: tuple[Crop, ...]
     """The part of the film that each member saw."""
+    findings: tuple[str, ...]
+    weights: NDArray[np.float64] | None = None
+    """(member, finding): each map's weight in the consensus. None for equal weights."""
 
     @cached_property
     def _on_film(self) -> NDArray[np.float32]:
-        placed = np.stack([_place(*pair) for pair in zip(self.cams, self.regions, strict=True)])
+        placed = np.stack([_place(*pair) for pair in zip(self.cams, self.crops, strict=True)])
         placed.setflags(write=False)
         return placed
 
+    def of_every_member(self, finding: str) -> NDArray[np.float32]:
+        """Return (member, GRID, GRID), NaN for a member that never learned the finding."""
+        return self._on_film[:, self.findings.index(finding)]
+
     def members(self, finding: str) -> NDArray[np.float32]:
         """Return (member, GRID, GRID) for the members that learned the finding."""
-        index = FINDINGS.index(finding)
-        return self._on_film[[not np.isnan(cam[index, 0, 0]) for cam in self.cams], index]
+        maps = self.of_every_member(finding)
+        return np.asarray(maps[~np.isnan(maps[:, 0, 0])])
 
     def consensus(self, finding: str) -> NDArray[np.float32]:
-        """Return the mean of the members' maps, which is empty if none learned the finding."""
-        maps = self.members(finding)
-        return np.asarray(maps.sum(0) / max(len(maps), 1))
+        """Return the members' weighted mean, which is empty if none learned the finding."""
+        return weighted_map(self.of_every_member(finding), self._weights_for(finding))
 
     def disagreement(self, finding: str) -> NDArray[np.float32]:
-        """Return the members' standard deviation, doubled so that its limit is 1."""
-        maps = self.members(finding)
-        return np.asarray(2 * maps.std(0) if len(maps) else maps.sum(0))
+        """Return the members' weighted standard deviation, doubled so that its limit is 1."""
+        squares = np.square(self.of_every_member(finding) - self.consensus(finding))
+        return np.asarray(2 * np.sqrt(weighted_map(squares, self._weights_for(finding))))
 
     def mean_disagreement(self, finding: str) -> float:
         """Return the disagreement where the consensus is, or NaN if that is empty."""
@@ -54,48 +66,84 @@ class Heatmaps:
         total = float(consensus.sum())
         return float((self.disagreement(finding) * consensus).sum()) / total if total else np.nan
 
-    def peak(self, finding: str) -> tuple[float, float] | None:
+    def peak(self, finding: str) -> Point | None:
         """Return the consensus maximum as fractions of width and height, or None if it is empty."""
-        consensus = self.consensus(finding)
-        row, column = divmod(int(consensus.argmax()), GRID)
-        return ((column + 0.5) / GRID, (row + 0.5) / GRID) if consensus[row, column] > 0 else None
+        return peak_of(self.consensus(finding))
+
+    def _weights_for(self, finding: str) -> NDArray[np.float64]:
+        if self.weights is None:
+            return np.ones(len(self.cams))
+        return self.weights[:, self.findings.index(finding)]
 
     def to_bytes(self) -> bytes:
         """Serialise as safetensors. Stored cases hold this, so `from_bytes` must always read it."""
-        tensors = {f"cams.{index}": cam for index, cam in enumerate(self.cams)}
-        regions = np.array([astuple(region) for region in self.regions])
-        return safetensors.numpy.save({**tensors, "regions": regions})
+        tensors: dict[str, NDArray[np.generic]] = {
+            f"cams.{index}": cam.astype(np.float16) for index, cam in enumerate(self.cams)
+        }
+        tensors["regions"] = np.array([astuple(crop) for crop in self.crops])
+        tensors["findings"] = np.frombuffer(json.dumps(self.findings).encode(), np.uint8)
+        if self.weights is not None:
+            tensors["weights"] = np.ascontiguousarray(self.weights)
+        return safetensors.numpy.save(tensors)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Heatmaps":
         tensors = safetensors.numpy.load(data)
-        regions = tuple(Crop(*row) for row in tensors["regions"].tolist())
-        return cls(tuple(tensors[f"cams.{index}"] for index in range(len(regions))), regions)
-
-    @classmethod
-    def from_class_maps(
-        cls, class_maps: Sequence[NDArray[np.float32]], regions: Sequence[Crop]
-    ) -> "Heatmaps":
-        """Finish Grad-CAM from each member's head applied at every cell of its feature map.
-
-        Behind a pooled linear head, a logit's gradient is the head's row at every cell, so that
-        product is Grad-CAM's weighted sum up to a constant, with no backward pass.
-        """
-        cams = []
-        for class_map in class_maps:
-            evidence = np.maximum(class_map, 0)
-            evidence -= evidence.min((1, 2), keepdims=True)
-            cams.append(evidence / np.maximum(evidence.max((1, 2), keepdims=True), 1e-12))
-        return cls(tuple(cams), tuple(regions))
+        crops = tuple(Crop(*row) for row in tensors["regions"].tolist())
+        cams = tuple(tensors[f"cams.{index}"].astype(np.float32) for index in range(len(crops)))
+        # Cases of the first release name no findings, since they could only have NIH's.
+        names = json.loads(tensors["findings"].tobytes()) if "findings" in tensors else NIH_NAMES
+        return cls(cams, crops, tuple(names), tensors.get("weights"))
 
 
-def _place(cam: NDArray[np.float32], region: Crop) -> NDArray[np.float32]:
+def scaled_to_peak(class_maps: NDArray[np.float32], *, dense: bool) -> NDArray[np.float32]:
+    """Bring a member's class maps, (finding, row, column), to between 0 and 1.
+
+    Behind a pooled linear head, a logit's gradient is the head's row at every cell, so the head
+    applied at every cell is Grad-CAM's weighted sum up to a constant, with no backward pass.
+    A dense member's map is in log-odds already.
+    """
+    if dense:
+        return np.asarray(np.exp2((class_maps - class_maps.max((1, 2), keepdims=True)) / _HALVING))
+    evidence = np.maximum(class_maps, 0)
+    evidence -= evidence.min((1, 2), keepdims=True)
+    return np.asarray(evidence / np.maximum(evidence.max((1, 2), keepdims=True), 1e-12))
+
+
+def weighted_map(
+    maps: NDArray[np.float32], weights: Sequence[float] | NDArray[np.float64]
+) -> NDArray[np.float32]:
+    """Return the weighted mean of (member, row, column), leaving out members that are NaN."""
+    known = ~np.isnan(maps[:, 0, 0])
+    shares = np.asarray(weights, np.float32)[known]
+    return np.asarray(np.einsum("m,mrc->rc", shares / max(shares.sum(), 1e-12), maps[known]))
+
+
+def peak_of(cells: NDArray[np.float32]) -> Point | None:
+    row, column = divmod(int(cells.argmax()), GRID)
+    return ((column + 0.5) / GRID, (row + 0.5) / GRID) if cells[row, column] > 0 else None
+
+
+def regions_of(cells: NDArray[np.float32], level: float) -> list[NDArray[np.bool_]]:
+    """Return masks of the pieces of a map that lie above this share of its peak, highest first."""
+    fine = enlarged(cells)
+    above = fine > level * fine.max()
+    count, pieces = cv2.connectedComponents(above.astype(np.uint8))
+    heights = np.zeros(count, np.float32)
+    np.maximum.at(heights, pieces[above], fine[above])
+    # A piece that barely clears the level is a speck, and no second lesion.
+    strong = heights > (level + 0.25 * (1 - level)) * fine.max()
+    return [pieces == piece for piece in np.argsort(-heights)[:MOST_REGIONS] if strong[piece]]
+
+
+def _place(cam: NDArray[np.float32], crop: Crop) -> NDArray[np.float32]:
     """Interpolate a member's maps onto the film's grid; what it did not see stays 0."""
-    down = _interpolation(cam.shape[1], region.top, region.height)
-    across = _interpolation(cam.shape[2], region.left, region.width)
+    down = _interpolation(cam.shape[1], crop.top, crop.height)
+    across = _interpolation(cam.shape[2], crop.left, crop.width)
     return np.asarray(down @ cam @ across.T)
 
 
+@lru_cache(maxsize=32)
 def _interpolation(cells: int, start: float, extent: float) -> NDArray[np.float32]:
     """Return (GRID, cells): linear interpolation between the centres of a member's cells."""
     seen = ((np.arange(GRID) + 0.5) / GRID - start) / extent

@@ -34,6 +34,8 @@ class Preprocessing(BaseModel):
     mean: tuple[float, ...] = (0.449,)
     """One value an input channel, on a scale of 0 to 1."""
     std: tuple[float, ...] = (0.226,)
+    crop_to_lungs: bool = Field(default=False, exclude_if=lambda value: not value)
+    """See only the lungs and a margin, where the anatomy network found them."""
 
 
 @dataclass(frozen=True)
@@ -45,24 +47,73 @@ class Crop:
     width: float = 1.0
     height: float = 1.0
 
+    def part(self, inner: "Crop") -> "Crop":
+        """Return where on the film a rectangle lies that is given in fractions of this one."""
+        left, top = self.left + self.width * inner.left, self.top + self.height * inner.top
+        return Crop(left, top, self.width * inner.width, self.height * inner.height)
+
+    def window(self, inner: "Crop", shape: tuple[int, ...]) -> tuple[tuple[slice, slice], "Crop"]:
+        """Return the pixels of this rectangle's picture that show `inner`, and where they lie."""
+        origin, extent = np.array([self.top, self.left]), np.array([self.height, self.width])
+        corners = np.cumsum([[inner.top, inner.left], [inner.height, inner.width]], 0)
+        start, end = np.rint(((corners - origin) / extent).clip(0, 1) * shape).astype(int)
+        (top, left), (height, width) = (start / shape).tolist(), ((end - start) / shape).tolist()
+        rows, columns = map(slice, start, end)
+        return (rows, columns), self.part(Crop(left, top, width, height))
+
 
 @dataclass(frozen=True)
 class Prepared:
     """What a member sees, and where on the film that is."""
 
     pixels: NDArray[np.uint8]
-    region: Crop
+    crop: Crop
+
+
+class Views:
+    """Prepares one film for several networks, and shares the work where settings agree."""
+
+    def __init__(self, pixels: NDArray[np.float32], within: Crop | None = None) -> None:
+        """With `within`, the rest of the picture is not seen."""
+        window, self._within = Crop().window(within or Crop(), pixels.shape)
+        self._pixels, self._shape = pixels[window], pixels.shape
+        self._equalised: dict[object, Prepared] = {}
+
+    def prepare(self, settings: Preprocessing, lungs: Crop | None = None) -> Prepared:
+        """Reduce the film to a square. What lies past black (0) or white (1) is not seen."""
+        clahe = settings.clahe_clip, settings.clahe_tiles
+        key = settings.trim_borders, settings.working_size, settings.stretch_contrast, clahe
+        if key not in self._equalised:
+            self._equalised[key] = _equalise(self._pixels, settings)
+        grey, crop = self._equalised[key].pixels, self._within.part(self._equalised[key].crop)
+        if settings.crop_to_lungs and lungs:
+            window, crop = crop.window(lungs, grey.shape)
+            grey = grey[window]
+
+        height, width = np.rint(np.multiply(self._shape, (crop.height, crop.width))).tolist()
+        kept_width = kept_height = settings.crop_fraction
+        if settings.fit == "crop":
+            kept_width *= min(height, width) / width
+            kept_height *= min(height, width) / height
+        size = settings.size
+        across, down = round(size / kept_width), round(size / kept_height)
+        x, y = round((across - size) / 2), round((down - size) / 2)
+        square = np.ascontiguousarray(resize(grey, across, down)[y : y + size, x : x + size])
+        return Prepared(square, crop.part(Crop(x / across, y / down, size / across, size / down)))
 
 
 def prepare(pixels: NDArray[np.float32], settings: Preprocessing) -> Prepared:
-    """Reduce a film to a member's square. What lies past black (0) or white (1) is not seen."""
-    film_height, film_width = pixels.shape
-    top, left = 0, 0
+    """Prepare a film for one network."""
+    return Views(pixels).prepare(settings)
+
+
+def _equalise(pixels: NDArray[np.float32], settings: Preprocessing) -> Prepared:
+    crop = Crop()
     if settings.trim_borders:
+        height, width = pixels.shape
         top, bottom, left, right = _inside_borders(pixels)
         pixels = pixels[top:bottom, left:right]
-    height, width = pixels.shape
-
+        crop = Crop(left / width, top / height, (right - left) / width, (bottom - top) / height)
     if settings.working_size != "full":
         pixels = resize(pixels, settings.working_size, settings.working_size)
     pixels = pixels.clip(0, 1)
@@ -74,21 +125,7 @@ def prepare(pixels: NDArray[np.float32], settings: Preprocessing) -> Prepared:
     if settings.clahe_clip is not None:
         tiles = (settings.clahe_tiles, settings.clahe_tiles)
         grey = np.asarray(cv2.createCLAHE(settings.clahe_clip, tiles).apply(grey), np.uint8)
-
-    kept_width = kept_height = settings.crop_fraction
-    if settings.fit == "crop":
-        kept_width *= min(height, width) / width
-        kept_height *= min(height, width) / height
-    full_width, full_height = round(settings.size / kept_width), round(settings.size / kept_height)
-    x, y = round((full_width - settings.size) / 2), round((full_height - settings.size) / 2)
-    square = resize(grey, full_width, full_height)[y : y + settings.size, x : x + settings.size]
-    region = Crop(
-        left=(left + width * x / full_width) / film_width,
-        top=(top + height * y / full_height) / film_height,
-        width=width * settings.size / full_width / film_width,
-        height=height * settings.size / full_height / film_height,
-    )
-    return Prepared(np.ascontiguousarray(square), region)
+    return Prepared(grey, crop)
 
 
 def resize(pixels: NDArray[_Depth], width: int, height: int) -> NDArray[_Depth]:

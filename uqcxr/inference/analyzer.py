@@ -2,34 +2,29 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from uqcxr.bundle import Bundle
 from uqcxr.errors import FilmError, NotAFilmError
-from uqcxr.findings import FINDINGS
+from uqcxr.imaging.chest import Chest, outline_of
 from uqcxr.imaging.decoding import read_film
 from uqcxr.imaging.film import Film
 from uqcxr.imaging.heatmaps import Heatmaps
+from uqcxr.imaging.preprocessing import Crop
 from uqcxr.imaging.sources import Input
-from uqcxr.inference.ensemble import Ensemble, RawAnswer, overlapped, stored_members
+from uqcxr.inference.ensemble import Ensemble, RawAnswer, assess
+from uqcxr.inference.objections import notices_for, objection_to
+from uqcxr.inference.overlapping import overlapped
 from uqcxr.models.runtime import Runtime
-from uqcxr.results import Analysis, Refusal
+from uqcxr.results import Analysis, Anatomy, FindingResult, Region
 
-_LATERAL_VIEWS = {"LL", "RL", "LAT", "LATERAL", "XTABLE LATERAL"}
-_COLOUR_PICTURE = 0.05
-_OBJECTIONS: dict[Refusal, str] = {
-    "not_a_radiograph": "This is a colour picture, not a radiograph.",
-    "not_a_chest": "This does not look like a chest X-ray.",
-    "lateral": "This does not look like a frontal chest film. It may be a lateral view.",
-    "orientation": "This film looks rotated, upside down or inverted. Save it upright.",
-}
-_TURNS = {
-    1: "The film lay on its side, and was turned 90° anticlockwise.",
-    2: "The film was upside down, and was turned 180°.",
-    3: "The film lay on its side, and was turned 90° clockwise.",
-}
+# A region with less than this share on one side of the chest lies on neither.
+_ONE_SIDED = 0.8
 
 
 class Analyzer:
@@ -75,15 +70,17 @@ class Analyzer:
         return overlapped(answer, map(fetch, inputs))
 
     def grad_cam_plus_plus(self, film: Film, finding: str) -> Heatmaps:
-        """Return one finding's Grad-CAM++ for an Analysis's film. It takes seconds."""
+        """Return one finding's Grad-CAM++ for an Analysis's film. Dense members keep their maps."""
         from uqcxr.models.gradients import grad_cam_plus_plus
 
-        prepared = self._ensemble.prepare(film)
-        cams = [
-            grad_cam_plus_plus(member, each.pixels, finding)
-            for member, each in zip(stored_members(self.bundle), prepared, strict=True)
-        ]
-        return Heatmaps(tuple(cams), tuple(each.region for each in prepared))
+        raw, index = self._ensemble.read(film), self.bundle.finding_names.index(finding)
+        cams = tuple(np.full_like(cam, np.nan) for cam in raw.heatmaps.cams)
+        for place, spec in enumerate(self.bundle.members):
+            cams[place][index] = raw.heatmaps.cams[place][index]
+            if finding in spec.findings and not spec.dense:
+                head = self.bundle.pooled_head(spec)[index]
+                cams[place][index] = grad_cam_plus_plus(raw.features[place], head)
+        return replace(self._weighted(raw), cams=cams)
 
     def _unread(self, name: str, error: FilmError, sha256: str | None) -> Analysis:
         refused = isinstance(error, NotAFilmError)
@@ -97,53 +94,78 @@ class Analyzer:
         )
 
     def _answer(self, raw: RawAnswer, name: str, *, force: bool) -> Analysis:
-        film, (turns, inverted) = raw.film, raw.correction
-        refusal, objection = _objection(raw)
-        notices = [_TURNS[turns]] if turns else []
-        if inverted:
-            notices.append("The film was a negative, so black and white were swapped.")
+        refusal, objection = objection_to(raw)
         refused = Analysis(
             file=name,
             status="refused",
             reason=objection,
             refusal=refusal,
-            notices=tuple(notices),
-            sha256=film.sha256,
+            notices=tuple(notices_for(raw, scored=False)),
+            sha256=raw.film.sha256,
             bundle=self.bundle.id,
-            quarter_turns=turns,
-            inverted=inverted,
-            film=film,
+            quarter_turns=raw.film.orientation.quarter_turns,
+            inverted=raw.film.orientation.inverted,
+            film=raw.film,
         )
         if refusal and not force:
             return refused
+        notices = notices_for(raw, scored=True)
         if refusal:
             notices.append(f"{objection} It was scored on request; do not trust the figures.")
-        assessment = self._fitted.assess(
-            raw.logits[:, None],
-            raw.age_means[:, None],
-            raw.age_sigmas[:, None],
-            stated_ages=np.array([film.details.age_years], float),
-            unfamiliarity=np.array([raw.gate_result.unfamiliarity]),
-        )
-        peaks = {finding: raw.heatmaps.peak(finding) for finding in FINDINGS}
-        answer = {
-            "status": "ok",
-            "reason": None,
-            "notices": tuple(notices),
-            "reasons": tuple(assessment.reasons(0)),
+        scored = {"status": "ok", "reason": None, "notices": tuple(notices)}
+        return refused.model_copy(update=scored | self._scores(raw))
+
+    def _scores(self, raw: RawAnswer) -> dict[str, Any]:
+        assessment = assess(self._fitted, [raw.scores])
+        heatmaps = self._weighted(raw)
+        # Half a chest has no ratio, and a borrowed network only checks the film.
+        chest = raw.check.chest if self.bundle.manifest.anatomy and not raw.check.unseen else None
+        sided = None if raw.check.is_mirrored else chest
+        return {
+            "tier": str(assessment.tiers[0]),
+            "abnormal": None if assessment.abnormal is None else float(assessment.abnormal[0]),
+            "anatomy": _anatomy(chest) if chest else None,
+            "ctr": round(chest.cardiothoracic_ratio, 4) if chest else None,
+            "reasons": assessment.reasons(0),
             "priority": float(assessment.priority[0]),
-            "findings": assessment.findings(0, peaks),
+            "findings": {
+                name: result and self._located(name, result, heatmaps, sided)
+                for name, result in assessment.findings(0).items()
+            },
             "age": assessment.age(0),
-            "heatmaps": raw.heatmaps,
+            "heatmaps": heatmaps,
         }
-        return refused.model_copy(update=answer)
+
+    def _weighted(self, raw: RawAnswer) -> Heatmaps:
+        return self._fitted.maps.weighted(raw.heatmaps) if self._fitted.maps else raw.heatmaps
+
+    def _located(
+        self, finding: str, result: FindingResult, heatmaps: Heatmaps, chest: Chest | None
+    ) -> FindingResult:
+        regions = None
+        if (maps := self._fitted.maps) and finding in maps.outlined:
+            masks = [] if result.call == "negative" else maps.regions(heatmaps, finding)
+            regions = tuple(_region(mask, chest) for mask in masks)
+        return result.model_copy(update={"peak": heatmaps.peak(finding), "regions": regions})
 
 
-def _objection(raw: RawAnswer) -> tuple[Refusal | None, str | None]:
-    """The picture decides, since tags are often wrong; but a film tagged lateral is not scored."""
-    refusal, film = raw.gate_result.refusal, raw.film
-    if (view := (film.details.view or "").upper()) in _LATERAL_VIEWS:
-        return "lateral", f"The file says that this is a lateral view ({view})."
-    if refusal and film.colourfulness > _COLOUR_PICTURE:
-        refusal = "not_a_radiograph"
-    return refusal, _OBJECTIONS[refusal] if refusal else None
+def _region(mask: NDArray[np.bool_], chest: Chest | None) -> Region:
+    outline = outline_of(mask, Crop())
+    if chest is None:
+        return Region(outline=outline)
+    places = (np.arange(len(mask)) + 0.5) / len(mask)
+    on_left = np.average(places < chest.midline, weights=mask.sum(0))
+    # A film is shown as if facing the patient.
+    side = "right" if on_left > _ONE_SIDED else "left" if on_left < 1 - _ONE_SIDED else None
+    zone = chest.zone_at(float(np.average(places, weights=mask.sum(1))))
+    return Region.model_validate({"outline": outline, "side": side, "zone": zone})
+
+
+def _anatomy(chest: Chest) -> Anatomy:
+    return Anatomy(
+        right_lung=outline_of(chest.lung_on_left, chest.crop),
+        left_lung=outline_of(chest.lung_on_right, chest.crop),
+        heart=outline_of(chest.heart, chest.crop),
+        heart_line=chest.heart_line,
+        chest_line=chest.chest_line,
+    )

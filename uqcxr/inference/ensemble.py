@@ -1,110 +1,136 @@
-"""A bundle's gate and members on one film, before any calibration."""
+"""A bundle's gate, anatomy network and members on one film, before any calibration."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import TypeVar
+from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from uqcxr.bundle import GATE, Bundle, weights_file
-from uqcxr.findings import FINDINGS
+from uqcxr.bundle import GATE, Bundle
+from uqcxr.bundle.fitted import Assessment, Fitted
 from uqcxr.imaging.film import Film
-from uqcxr.imaging.geometry import UPRIGHT, Orientation
-from uqcxr.imaging.heatmaps import Heatmaps
-from uqcxr.imaging.preprocessing import Prepared, prepare
-from uqcxr.models.gate import LAYOUT_VIEW, Gate, GateResult
-from uqcxr.models.runtime import CORES, Members, Runtime, StoredMember
-from uqcxr.models.spec import AGE_CENTRE, AGE_LOG_VARIANCE, AGE_MEAN, AGE_SCALE
+from uqcxr.imaging.geometry import UPRIGHT
+from uqcxr.imaging.heatmaps import Heatmaps, scaled_to_peak
+from uqcxr.imaging.preprocessing import Crop, Prepared, Views
+from uqcxr.inference.film_check import FilmCheck
+from uqcxr.models.gate import LAYOUT_VIEW, Gate
+from uqcxr.models.runtime import Arrays, Networks, Runtime
+from uqcxr.models.spec import AGE_CENTRE, AGE_SCALE, CHECKS, MemberOutputs
+from uqcxr.paths import DEFAULT_BUNDLE
+from uqcxr.results import Refusal
 
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
+
+class Scores(NamedTuple):
+    """The few numbers by which a film is judged."""
+
+    logits: NDArray[np.float32]
+    """(member, finding)."""
+    abnormal_logits: NDArray[np.float32]
+    """(member,), as the ages are."""
+    age_means: NDArray[np.float32]
+    age_sigmas: NDArray[np.float32]
+    unfamiliarity: np.float32
+    incomplete: bool
+    stated_age: float | None
+
+
+def assess(fitted: Fitted, films: Sequence[Scores]) -> Assessment:
+    logits, abnormal, means, sigmas, unfamiliarity, incomplete, ages = zip(*films, strict=True)
+    return fitted.assess(
+        np.stack(logits, 1),
+        np.stack(means, 1),
+        np.stack(sigmas, 1),
+        abnormal_logits=np.stack(abnormal, 1),
+        stated_ages=np.array(ages, float),
+        unfamiliarity=unfamiliarity,
+        incomplete=np.array(incomplete),
+    )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class RawAnswer:
-    """What the members made of a film. What one never learned is NaN."""
+    """What the networks made of a film. What a member never learned is NaN."""
 
     film: Film
-    """After `correction`."""
-    correction: Orientation
-    gate_result: GateResult
-    logits: NDArray[np.float32]
-    """(member, finding)."""
-    age_means: NDArray[np.float32]
-    age_sigmas: NDArray[np.float32]
+    """Set upright."""
+    refusal: Refusal | None
+    """The gate's."""
+    check: FilmCheck
+    scores: Scores
     heatmaps: Heatmaps
-    pooled_features: NDArray[np.float32]
-    """The first member's, for MC dropout."""
-
-
-def stored_members(bundle: Bundle) -> list[StoredMember]:
-    return [
-        StoredMember(spec, bundle.member_id(spec), partial(bundle.read, weights_file(spec)))
-        for spec in bundle.members
-    ]
+    """With equal weights."""
+    features: tuple[NDArray[np.float32], ...]
+    """Each member's last feature map."""
 
 
 class Ensemble:
     """Reads films, from any thread."""
 
     def __init__(self, bundle: Bundle, runtime: Runtime | None = None) -> None:
-        self.specs = bundle.members
+        self.specs, self.findings = bundle.members, bundle.finding_names
         self.gate = Gate.from_bytes(bundle.read(GATE)) if GATE in bundle else None
-        self.members = Members(stored_members(bundle), runtime)
-        learned = [
-            [*(finding in spec.findings for finding in FINDINGS), spec.has_age, spec.has_age]
-            for spec in self.specs
-        ]
-        self._unlearned = np.where(learned, 0, np.nan).astype(np.float32)
+        # No film goes unchecked: a bundle without an anatomy network borrows the shipped one.
+        anatomy = bundle.stored_anatomy or Bundle(DEFAULT_BUNDLE).stored_anatomy
+        self._anatomy_view = anatomy.spec.preprocessing if anatomy else None
+        self.networks = Networks([*bundle.stored_members, *filter(None, [anatomy])], runtime)
 
     def read(self, film: Film) -> RawAnswer:
-        layout, *prepared = self._views(film)
-        correction = self.gate.correction(layout.pixels) if self.gate else UPRIGHT
-        if correction != UPRIGHT:
-            film = replace(film, pixels=correction.apply(film.pixels))
-            layout, *prepared = self._views(film)
-        maps = self.members.run([each.pixels for each in prepared])
-        features = maps[0].features
-        outputs = np.stack([each.outputs for each in maps]) + self._unlearned
-        class_maps = [
-            (each.class_maps + unlearned[:, None, None])[: len(FINDINGS)]
-            for each, unlearned in zip(maps, self._unlearned, strict=True)
+        views = Views(film.pixels)
+        change = self.gate.correction(views.prepare(LAYOUT_VIEW).pixels) if self.gate else UPRIGHT
+        if change != UPRIGHT:
+            film = film.turned(change)
+            views = Views(film.pixels)
+        check, started = self._start(views)
+        if check.film_area:
+            for _, abandoned in started:
+                abandoned.cancel()
+            views = Views(film.pixels, within=check.film_area)
+            closer, started = self._start(views)
+            check = check.then(closer)
+
+        outputs = [MemberOutputs(*future.result()) for _, future in started]
+        pairs = list(zip(self.specs, outputs, strict=True))
+        ages = np.array([each.age if spec.has_age else [np.nan] * 2 for spec, each in pairs], "f4")
+        abnormal = [each.abnormal[0] if spec.has_abnormal else np.nan for spec, each in pairs]
+        cams = [
+            spec.arrange(scaled_to_peak(each.class_maps, dense=spec.dense), self.findings)
+            for spec, each in pairs
         ]
-        unjudged = GateResult(None, np.nan)
+        layout, features = views.prepare(LAYOUT_VIEW).pixels, outputs[0].features
+        refusal, unfamiliarity = self.gate.judge(layout, features) if self.gate else (None, np.nan)
         return RawAnswer(
             film=film,
-            correction=correction,
-            gate_result=self.gate.judge(layout.pixels, features) if self.gate else unjudged,
-            logits=outputs[:, : len(FINDINGS)],
-            age_means=np.asarray(AGE_CENTRE + AGE_SCALE * outputs[:, AGE_MEAN]),
-            age_sigmas=np.asarray(AGE_SCALE * np.exp(outputs[:, AGE_LOG_VARIANCE] / 2)),
-            heatmaps=Heatmaps.from_class_maps(class_maps, [each.region for each in prepared]),
-            pooled_features=features.mean((1, 2)),
+            refusal=refusal,
+            check=check,
+            scores=Scores(
+                logits=np.stack([spec.arrange(each.logits, self.findings) for spec, each in pairs]),
+                abnormal_logits=np.array(abnormal, np.float32),
+                age_means=np.asarray(AGE_CENTRE + AGE_SCALE * ages[:, 0]),
+                age_sigmas=np.asarray(AGE_SCALE * np.exp(ages[:, 1] / 2)),
+                unfamiliarity=np.float32(unfamiliarity),
+                incomplete=bool(check.unseen),
+                stated_age=film.details.age_years,
+            ),
+            heatmaps=Heatmaps(tuple(cams), tuple(view.crop for view, _ in started), self.findings),
+            features=tuple(each.features for each in outputs),
         )
 
-    def prepare(self, film: Film) -> list[Prepared]:
-        """Return what each member sees."""
-        return self._views(film)[1:]
+    def _start(self, views: Views) -> tuple[FilmCheck, list[tuple[Prepared, Future[Arrays]]]]:
+        """Check the film and start every member. Only those that see the lungs alone must wait."""
 
-    def _views(self, film: Film) -> list[Prepared]:
-        """Return the gate's view, then the members'. Equal settings share the work."""
-        settings = [LAYOUT_VIEW, *(spec.preprocessing for spec in self.specs)]
-        prepared = {each: prepare(film.pixels, each) for each in set(settings)}
-        return [prepared[each] for each in settings]
+        def start(index: int, lungs: Crop | None = None) -> tuple[Prepared, Future[Arrays]]:
+            view = views.prepare(self.specs[index].preprocessing, lungs)
+            return view, self.networks.start(index, view.pixels)
 
-
-def overlapped(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
-    """Map in order, with a few films in hand: one decodes while the members read another."""
-    in_hand = min(CORES + 1, 4)
-    with ThreadPoolExecutor(in_hand) as pool:
-        waiting: deque[Future[_Result]] = deque()
-        for item in items:
-            waiting.append(pool.submit(work, item))
-            if len(waiting) == in_hand:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+        if self._anatomy_view is None:
+            unchecked = FilmCheck(None, np.full(len(CHECKS), -np.inf, np.float32), None)
+            return unchecked, list(map(start, range(len(self.specs))))
+        view = views.prepare(self._anatomy_view)
+        anatomy = self.networks.start(len(self.specs), view.pixels)
+        cropping = [spec.preprocessing.crop_to_lungs for spec in self.specs]
+        started = {index: start(index) for index, crops in enumerate(cropping) if not crops}
+        check = FilmCheck.from_outputs(anatomy.result(), view.crop)
+        lungs = check.chest.lungs_with_margin if check.chest else None
+        return check, [started.get(index) or start(index, lungs) for index in range(len(cropping))]

@@ -1,23 +1,52 @@
 """The members' outputs on a set of labelled films, by the path that analysis takes."""
 
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
-import safetensors.numpy
 from numpy.typing import NDArray
 from rich.progress import Progress
 
-from uqcxr.bundle import Bundle, weights_file
-from uqcxr.bundle.outputs import Outputs
+from uqcxr.bundle import Bundle
+from uqcxr.bundle.maps import MapSettings
+from uqcxr.bundle.outputs import BY_MEMBER, Outputs
 from uqcxr.datasets.folders import Dataset
 from uqcxr.errors import FilmError
-from uqcxr.findings import FINDINGS
+from uqcxr.imaging.chest import corners_of
 from uqcxr.imaging.decoding import read_film
-from uqcxr.inference.ensemble import Ensemble, overlapped
+from uqcxr.imaging.heatmaps import MOST_REGIONS, Heatmaps
+from uqcxr.inference.ensemble import Ensemble, RawAnswer
+from uqcxr.inference.objections import notices_for, objection_to
+from uqcxr.inference.overlapping import overlapped, unreadable_films
 from uqcxr.models.runtime import Runtime
+from uqcxr.models.spec import POOLED_SHARE
 
 DROPOUT_SAMPLES = 30
-_BY_MEMBER = ("logits", "dropout_logits", "age_means", "age_sigmas")
+_Result = TypeVar("_Result")
+
+
+def read_films(
+    ensemble: Ensemble,
+    paths: list[Path],
+    keep: Callable[[RawAnswer], _Result],
+    progress: Progress | None = None,
+) -> list[_Result]:
+    """Return what `keep` takes from each film's answer. All the unreadable are named at once."""
+
+    def one(path: Path) -> _Result | FilmError:
+        try:
+            return keep(ensemble.read(read_film(path)))
+        except FilmError as error:
+            return FilmError(f"{path}: {error}")
+
+    scored: Iterator[_Result | FilmError] = overlapped(one, paths)
+    results = list(
+        progress.track(scored, len(paths), description="Scoring films") if progress else scored
+    )
+    if faults := [str(result) for result in results if isinstance(result, FilmError)]:
+        raise unreadable_films(faults)
+    return [result for result in results if not isinstance(result, FilmError)]
 
 
 def score_dataset(
@@ -28,47 +57,57 @@ def score_dataset(
     runtime: Runtime | None = None,
 ) -> Outputs:
     """Score every film, refused or not. The bundle need not be calibrated."""
+    maps = bundle.fitted.maps if bundle.is_calibrated else None
+    return score_with(Ensemble(bundle, runtime), bundle, maps, dataset, progress)
+
+
+def score_with(
+    ensemble: Ensemble,
+    bundle: Bundle,
+    maps: MapSettings | None,
+    dataset: Dataset,
+    progress: Progress | None = None,
+) -> Outputs:
+    """Score with networks that are loaded, and with map settings that may not be stored yet."""
     if dataset.films.empty:
         raise FilmError("There are no films to score.")
-    ensemble, dropout = Ensemble(bundle, runtime), _Dropout(bundle)
+    dropout, names = _Dropout(bundle), bundle.finding_names
 
-    def score(path: Path) -> dict[str, NDArray[np.generic]] | str:
-        try:
-            raw = ensemble.read(read_film(path))
-        except FilmError as error:
-            return f"{path}: {error}"
-        maps = raw.heatmaps
-        return {
-            "logits": raw.logits,
-            "dropout_logits": dropout.sample(raw.pooled_features, raw.film.sha256),
-            "age_means": raw.age_means,
-            "age_sigmas": raw.age_sigmas,
-            "peaks": np.array([maps.peak(f) or (np.nan, np.nan) for f in FINDINGS], np.float32),
-            "map_disagreement": np.array(list(map(maps.mean_disagreement, FINDINGS)), np.float32),
-            "unfamiliarity": np.array(raw.gate_result.unfamiliarity, np.float32),
-            "refused": np.array(raw.gate_result.refusal is not None),
+    def keep(raw: RawAnswer) -> dict[str, Any]:
+        heatmaps, check = maps.weighted(raw.heatmaps) if maps else raw.heatmaps, raw.check
+        row = raw.scores._asdict() | {
+            "dropout_logits": dropout.sample(raw),
+            "peaks": np.array([heatmaps.peak(name) or (np.nan, np.nan) for name in names], "f4"),
+            "map_disagreement": np.array(list(map(heatmaps.mean_disagreement, names)), "f4"),
+            "refused": objection_to(raw)[0] is not None,
+            "noticed": bool(notices_for(raw, scored=True)),
+            "ctr": np.float32(check.chest.cardiothoracic_ratio if check.chest else np.nan),
         }
+        del row["stated_age"]  # That of the labels counts.
+        if ensemble.gate:
+            row["features"] = ensemble.gate.describe(raw.features[0])
+        return row | ({"region_boxes": _region_boxes(heatmaps, maps)} if maps else {})
 
-    scored = overlapped(score, dataset.films["path"])
-    if progress:
-        scored = iter(progress.track(scored, len(dataset.films), description="Scoring films"))
-    results = list(scored)
-    if faults := [result for result in results if isinstance(result, str)]:
-        raise unreadable_films(faults)
-    rows = [result for result in results if not isinstance(result, str)]
-    arrays = {
-        name: np.stack([row[name] for row in rows], int(name in _BY_MEMBER)) for name in rows[0]
+    rows = read_films(ensemble, list(dataset.films["path"]), keep, progress)
+    arrays: dict[str, Any] = {
+        name: np.stack([row[name] for row in rows], int(name in BY_MEMBER)) for name in rows[0]
     }
     films = dataset.films.drop(columns="path").reset_index(drop=True)
+    if dataset.opinions is not None:
+        arrays["abnormal_labels"] = (
+            dataset.opinions["abnormal"].reindex(films["film"]).to_numpy("f4")
+        )
     boxes = dataset.boxes[dataset.boxes["film"].isin(films["film"])]
-    return Outputs(films=films, boxes=boxes, **arrays)
+    return Outputs(films=films, findings=names, boxes=boxes, **arrays)
 
 
-def unreadable_films(faults: list[str]) -> FilmError:
-    return FilmError(
-        f"{len(faults)} of the films cannot be read. Mend them, or take their rows out of the "
-        "labels:\n" + "\n".join(faults)
-    )
+def _region_boxes(heatmaps: Heatmaps, maps: MapSettings) -> NDArray[np.float32]:
+    boxes = np.full((len(heatmaps.findings), MOST_REGIONS, 4), np.nan, np.float32)
+    for index, finding in enumerate(heatmaps.findings):
+        if maps.boxed_films[index]:
+            for rank, mask in enumerate(maps.regions(heatmaps, finding)):
+                boxes[index, rank] = corners_of(mask)
+    return boxes
 
 
 class _Dropout:
@@ -76,15 +115,13 @@ class _Dropout:
 
     def __init__(self, bundle: Bundle) -> None:
         spec = bundle.members[0]
-        tensors = safetensors.numpy.load(bundle.read(weights_file(spec)))
-        unlearned = np.where(np.isin(FINDINGS, spec.findings), 0, np.nan)
-        self.weights = tensors["head.weight"][: len(FINDINGS)]
-        self.bias = tensors["head.bias"][: len(FINDINGS)] + unlearned
+        share = POOLED_SHARE if spec.dense else 1
+        self.weights = share * bundle.pooled_head(spec)
         self.kept_share = 1 - spec.dropout
 
-    def sample(self, pooled: NDArray[np.float32], sha256: str) -> NDArray[np.float32]:
+    def sample(self, raw: RawAnswer) -> NDArray[np.float32]:
         """Return (sample, finding). The film seeds it, so its place in a set changes nothing."""
-        rng = np.random.default_rng(int(sha256, 16))
+        rng, pooled = np.random.default_rng(int(raw.film.sha256, 16)), raw.features[0].mean((1, 2))
         kept = rng.random((DROPOUT_SAMPLES, len(pooled)), np.float32) < self.kept_share
-        logits = np.einsum("sc,fc->sf", kept * pooled / self.kept_share, self.weights)
-        return np.asarray(logits + self.bias, np.float32)
+        changes = np.einsum("sc,fc->sf", (kept / self.kept_share - 1) * pooled, self.weights)
+        return np.asarray(raw.scores.logits[0] + changes, np.float32)

@@ -12,7 +12,7 @@ import torchvision
 from torch import Tensor
 
 from uqcxr.errors import BundleError
-from uqcxr.findings import FINDINGS, match_finding
+from uqcxr.findings import NIH_NAMES, match_finding
 from uqcxr.imaging.preprocessing import Preprocessing
 from uqcxr.models.member import Member
 from uqcxr.models.sources import SOURCES, Source
@@ -62,7 +62,7 @@ def convert_checkpoint(
         name=name,
         backbone=backbone,
         stride=32,
-        findings=tuple(finding for finding in FINDINGS if finding in rows),
+        findings=tuple(finding for finding in NIH_NAMES if finding in rows),
         has_age=False,
         preprocessing=Preprocessing(**preprocessing.model_dump() | {"size": size}),
     )
@@ -70,7 +70,7 @@ def convert_checkpoint(
     member.backbone.load_state_dict(weights, strict=False)
     if head_weight.shape[1] != member.head.in_features:
         raise BundleError(f"The classifier of {path} does not fit its backbone.")
-    ours, theirs = [FINDINGS.index(finding) for finding in rows], list(rows.values())
+    ours, theirs = [NIH_NAMES.index(finding) for finding in rows], list(rows.values())
     member.head.weight.zero_()[ours] = head_weight[theirs].float()
     member.head.bias.zero_()[ours] = head_bias[theirs].float()
     return Converted(member, [label for label in labels if label and not match_finding(label)])
@@ -108,7 +108,7 @@ def _finding_rows(labels: Sequence[str]) -> dict[str, int]:
     matched = [match_finding(label) for label in labels]
     rows = {finding: row for row, finding in enumerate(matched) if finding}
     if not rows:
-        raise BundleError(f"No label is one of the 14 findings: {', '.join(FINDINGS)}.")
+        raise BundleError(f"No label is one of the 14 findings: {', '.join(NIH_NAMES)}.")
     if repeated := [finding for finding in rows if matched.count(finding) > 1]:
         raise BundleError(f"More than one label means {repeated[0]}.")
     return rows

@@ -26,6 +26,7 @@ _FEATURE_CELLS = 5
 _SURELY_UPRIGHT = 1.7
 _FOREIGN_TEXTURE = 4.0
 _EDGE_CELLS = 8
+_DESCRIBED = 32
 _ANGLES = np.arange(8) * np.pi / 4
 
 
@@ -169,6 +170,11 @@ class Gate:
         if min(self.layout.doubt(change.apply(small)) for change in ORIENTATIONS[1:]) < 0 < doubt:
             return GateResult("orientation", distance)
         return GateResult("lateral", distance)
+
+    def describe(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Return a film's place along the main directions of the first member's pooled features."""
+        offset = feature_cells(features).mean(0) - self.textures.centre
+        return np.asarray(np.einsum("kc,c->k", self.textures.directions[:_DESCRIBED], offset))
 
     def to_bytes(self) -> bytes:
         parts = (self.layout, self.known, self.textures, self.limits)

@@ -1,11 +1,14 @@
-"""One member: a timm backbone, optional attention, pooling, dropout and one linear layer."""
+"""One member: a timm backbone under a pooled linear head, and if dense, a map a finding."""
+
+import math
+from typing import Any, NamedTuple
 
 import timm
 import torch
 from torch import Tensor, nn
 
-from uqcxr.findings import FINDINGS
-from uqcxr.models.spec import MemberSpec
+from uqcxr.models.pyramid import Pyramid
+from uqcxr.models.spec import POOLED_SHARE, MemberSpec
 
 
 class Cbam(nn.Module):
@@ -29,8 +32,18 @@ class Cbam(nn.Module):
         return features * (2 * torch.sigmoid(self.spatial(summary)))
 
 
+class Tensors(NamedTuple):
+    """`MemberOutputs`, for a batch."""
+
+    features: Tensor
+    class_maps: Tensor
+    logits: Tensor
+    age: Tensor
+    abnormal: Tensor
+
+
 class Member(nn.Module):
-    """Maps grey squares, (film, 1, size, size) from 0 to 255, to 14 logits and the age Gaussian."""
+    """Reads grey squares, (film, 1, size, size) from 0 to 255."""
 
     mean: Tensor
     std: Tensor
@@ -41,7 +54,7 @@ class Member(nn.Module):
         for name in ("mean", "std"):
             values = torch.tensor(getattr(spec.preprocessing, name)).view(1, -1, 1, 1)
             self.register_buffer(name, 255 * values, persistent=False)
-        self.backbone = timm.create_model(
+        self.backbone: Any = timm.create_model(
             spec.backbone,
             pretrained=pretrained,
             in_chans=len(spec.preprocessing.mean),
@@ -50,38 +63,37 @@ class Member(nn.Module):
         )
         if spec.stride == 16:
             _keep_last_resolution(self.backbone)
-        channels = self.backbone.head_hidden_size
-        assert isinstance(channels, int)
+        channels: Any = self.backbone.head_hidden_size
         self.attention = Cbam(channels) if spec.attention else nn.Identity()
         self.dropout = nn.Dropout(spec.dropout)
-        self.head = nn.Linear(channels, len(FINDINGS) + 2)
+        # Its last two rows are the age's.
+        self.head = nn.Linear(channels, len(spec.outputs) + 2)
+        if spec.dense:  # Its last map is of anything abnormal.
+            self.pyramid = Pyramid(self.backbone, stride=8, outputs=len(spec.outputs) + 1)
 
-    def features(self, squares: Tensor) -> Tensor:
-        """Return the last feature map, (film, channel, row, column)."""
-        features: Tensor = self.attention(self.backbone((squares - self.mean) / self.std))
-        return features
+    def pooled_head(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the logits and the age that the last feature map's mean gives."""
+        # Not in mixed precision, whose logits would come in steps of 0.03.
+        with torch.autocast(features.device.type, enabled=False):
+            outputs = self.head(self.dropout(features.float().mean((2, 3))))
+        return outputs[:, :-2], outputs[:, -2:]
 
-    def read_out(self, features: Tensor) -> Tensor:
-        """Return (film, 16): the logits, then the age's mean and log-variance."""
-        outputs: Tensor = self.head(self.dropout(features.mean((2, 3))))
-        return outputs
-
-    def forward(self, squares: Tensor) -> Tensor:
-        return self.read_out(self.features(squares))
-
-
-class MapMaker(nn.Module):
-    """A member that also returns its feature map, and its head applied at every cell of that."""
-
-    def __init__(self, member: Member) -> None:
-        super().__init__()
-        self.member = member
-        self.eval()
-
-    def forward(self, squares: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        features = self.member.features(squares)
-        class_maps = nn.functional.conv2d(features, self.member.head.weight[:, :, None, None])
-        return features, class_maps, self.member.read_out(features)
+    def forward(self, squares: Tensor) -> Tensors:
+        pictures = (squares - self.mean) / self.std
+        if not self.spec.dense:
+            features = self.attention(self.backbone(pictures))
+            class_maps = nn.functional.conv2d(features, self.head.weight[:-2, :, None, None])
+            logits, age = self.pooled_head(features)
+            return Tensors(features, class_maps, logits, age, logits.amax(1, keepdim=True))
+        last, stages = self.backbone.forward_intermediates(pictures, self.pyramid.stages)
+        features = self.attention(self.backbone.forward_head(last))
+        maps = self.pyramid(stages).float()
+        cells = maps.flatten(2)
+        local = cells.logsumexp(2) - math.log(cells.shape[2])
+        # A diffuse finding shows at no one cell, so every cell also hears of the whole film.
+        pooled, age = self.pooled_head(features)
+        logits = local[:, :-1] + POOLED_SHARE * pooled
+        return Tensors(features, maps[:, :-1], logits, age, local[:, -1:])
 
 
 def _keep_last_resolution(backbone: nn.Module) -> None:

@@ -1,4 +1,4 @@
-"""Running members on one film: compiled by OpenVINO on a CPU, or by torch."""
+"""Running networks on one film: compiled by OpenVINO on a CPU, or by torch."""
 
 import contextlib
 import hashlib
@@ -8,75 +8,74 @@ import shutil
 import sys
 import threading
 import warnings
+import zlib
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal, NamedTuple, cast, get_args
+from typing import TYPE_CHECKING, Any, Literal, cast, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from uqcxr.errors import UqcxrError
-from uqcxr.models.spec import MemberSpec
+from uqcxr.models.spec import AnatomySpec, MemberSpec
 from uqcxr.paths import cache_folder, replacing
+
+if TYPE_CHECKING:
+    from torch import nn
 
 Runtime = Literal["openvino", "openvino-float32", "torch"]
 CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 _log = logging.getLogger(__name__)
-# Raise it when the graph that `MapMaker` traces changes, so that old compilations are not used.
-_GRAPH_VERSION = 1
+# Raise it when a network's graph or the cache's format changes, so that old files are not used.
+_GRAPH_VERSION = 2
 _tracing = threading.Lock()
+
+Arrays = Sequence[NDArray[np.float32]]
+_Runner = Callable[[NDArray[np.float32]], Arrays]
 
 
 @dataclass(frozen=True)
-class StoredMember:
-    """A member whose weights are read only if they are needed."""
+class StoredNetwork:
+    """A network whose weights are read only if they are needed."""
 
-    spec: MemberSpec
+    spec: MemberSpec | AnatomySpec
     id: str
     read_weights: Callable[[], bytes]
 
+    def build(self) -> "nn.Module":
+        from uqcxr.models.storage import unpack_anatomy, unpack_member
 
-class Maps(NamedTuple):
-    features: NDArray[np.float32]
-    """(channel, row, column): the last feature map."""
-    class_maps: NDArray[np.float32]
-    """(16, row, column): the head applied at every cell, without its bias."""
-    outputs: NDArray[np.float32]
-    """(16,): the logits, then the age's mean and log-variance."""
+        if isinstance(self.spec, AnatomySpec):
+            return unpack_anatomy(self.spec, self.read_weights())
+        return unpack_member(self.spec, self.read_weights())
 
 
-_Runner = Callable[[NDArray[np.float32]], Sequence[NDArray[np.float32]]]
-
-
-class Members:
-    """Members that are ready to run from any thread, side by side on the cores.
+class Networks:
+    """Networks that are ready to run from any thread, side by side on the cores.
 
     Films go through one at a time, so an answer never depends on what was sent with it.
     """
 
-    def __init__(self, stored: Sequence[StoredMember], runtime: Runtime | None = None) -> None:
+    def __init__(self, stored: Sequence[StoredNetwork], runtime: Runtime | None = None) -> None:
         self.runtime = runtime or default_runtime()
         if self.runtime == "torch":
             self._pool = ThreadPoolExecutor(1)
-            self._runners = [_torch_runner(member) for member in stored]
+            self._runners = list(map(_torch_runner, stored))
             return
-        # One member a core beats all cores on each member: these layers are too small to share.
+        # One network a core beats all cores on each: these layers are too small to share.
         self._pool = ThreadPoolExecutor(min(CORES, len(stored)))
         compiler = _Compiler(self.runtime, threads=max(CORES // len(stored), 1))
-        if missing := sum(not compiler.has(member) for member in stored):
-            _log.warning("Preparing %d of the members for this processor, once only.", missing)
+        if missing := sum(not compiler.has(network) for network in stored):
+            _log.warning("Preparing %d of the networks for this processor, once only.", missing)
         self._runners = list(self._pool.map(compiler.runner, stored))
 
-    def run(self, squares: Sequence[NDArray[np.uint8]]) -> list[Maps]:
-        """Give each member its own square, and return what each made of it."""
-
-        def one(runner: _Runner, square: NDArray[np.uint8]) -> Maps:
-            return Maps(*(array[0] for array in runner(square[None, None].astype(np.float32))))
-
-        return list(self._pool.map(one, self._runners, squares))
+    def start(self, index: int, square: NDArray[np.uint8]) -> Future[Arrays]:
+        """Give one network its square, to be read as soon as a core is free."""
+        runner, batch = self._runners[index], square[None, None].astype(np.float32)
+        return self._pool.submit(lambda: [array[0] for array in runner(batch)])
 
 
 def default_runtime() -> Runtime:
@@ -85,23 +84,29 @@ def default_runtime() -> Runtime:
         if chosen not in get_args(Runtime):
             raise UqcxrError(f"UQCXR_RUNTIME must be one of {', '.join(get_args(Runtime))}.")
         return cast(Runtime, chosen)
-    if shutil.which("nvidia-smi"):  # Importing torch just to ask would cost every start seconds.
-        import torch
-
-        if torch.cuda.is_available():
-            return "torch"
-    return "openvino"
+    # Importing torch just to ask would cost every start seconds.
+    return "torch" if shutil.which("nvidia-smi") and has_usable_gpu() else "openvino"
 
 
-def _torch_runner(stored: StoredMember) -> _Runner:
+@cache
+def has_usable_gpu() -> bool:
+    """Whether torch can compute on a CUDA device. One that is too old still shows as there."""
     import torch
 
-    from uqcxr.models.member import MapMaker
-    from uqcxr.models.storage import unpack_member
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return torch.cuda.is_available() and torch.ones(1, device="cuda").sum().item() == 1
+    except RuntimeError:
+        _log.warning("This torch cannot use the GPU, so the processor does the work.")
+        return False
 
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    maker = MapMaker(unpack_member(stored.spec, stored.read_weights())).to(device)
-    return lambda square: [part.cpu().numpy() for part in maker(torch.tensor(square).to(device))]
+
+def _torch_runner(stored: StoredNetwork) -> _Runner:
+    import torch
+
+    device = "cuda" if has_usable_gpu() else "cpu"
+    network = stored.build().to(device)
+    return lambda square: [part.cpu().numpy() for part in network(torch.tensor(square).to(device))]
 
 
 @cache
@@ -114,7 +119,7 @@ def _openvino() -> Any:
 
 
 class _Compiler:
-    """Compiles members for this processor, and keeps the results in the cache folder."""
+    """Compiles networks for this processor, and keeps the results in the cache folder."""
 
     def __init__(self, runtime: Runtime, *, threads: int) -> None:
         self.core = _openvino().Core()
@@ -130,39 +135,49 @@ class _Compiler:
         key = hashlib.sha256(repr(terms).encode()).hexdigest()[:12]
         self.folder = cache_folder() / "compiled" / key
 
-    def has(self, stored: StoredMember) -> bool:
+    def has(self, stored: StoredNetwork) -> bool:
         return (self.folder / stored.id).exists()
 
-    def runner(self, stored: StoredMember) -> _Runner:
+    def runner(self, stored: StoredNetwork) -> _Runner:
         request = (self._cached(stored) or self._compile(stored)).create_infer_request()
         busy = threading.Lock()
 
-        def run(square: NDArray[np.float32]) -> Sequence[NDArray[np.float32]]:
+        def run(square: NDArray[np.float32]) -> Arrays:
             with busy:
                 return tuple(request.infer([square]).to_tuple())
 
         return run
 
-    def _cached(self, stored: StoredMember) -> Any:
+    def _cached(self, stored: StoredNetwork) -> Any:
         try:
-            blob = _openvino().Tensor(np.fromfile(self.folder / stored.id, np.uint8))
+            saved = np.fromfile(self.folder / stored.id, np.uint8)
+            # OpenVINO itself would load damaged weights, and answer with them.
+            if saved[-4:].tobytes() != _checksum(saved[:-4].data, stored):
+                _log.warning("A compiled network in %s was damaged: rebuilding it.", self.folder)
+                return None
+            blob = _openvino().Tensor(saved[:-4])
             return self.core.import_model(blob, "CPU", self.settings)
         except (OSError, RuntimeError):
             return None
 
-    def _compile(self, stored: StoredMember) -> Any:
+    def _compile(self, stored: StoredNetwork) -> Any:
         with _tracing, warnings.catch_warnings(action="ignore"):
             import torch
 
-            from uqcxr.models.member import MapMaker
-            from uqcxr.models.storage import unpack_member
-
-            maker = MapMaker(unpack_member(stored.spec, stored.read_weights()))
             size = stored.spec.preprocessing.size
             square = torch.zeros(1, 1, size, size)
-            graph = _openvino().convert_model(maker, example_input=square, input=[square.shape])
+            # Checking the trace would run it twice more.
+            traced = torch.jit.trace(stored.build(), square, check_trace=False)  # type: ignore[no-untyped-call]
+            graph = _openvino().convert_model(traced, example_input=square, input=[square.shape])
         compiled = self.core.compile_model(graph, "CPU", self.settings)
         # A cache that cannot be written only makes the next start slow too.
         with contextlib.suppress(OSError), replacing(self.folder / stored.id) as temporary:
-            temporary.write_bytes(compiled.export_model().getbuffer())
+            blob = compiled.export_model().getbuffer()
+            with temporary.open("wb") as stream:
+                stream.writelines([blob, _checksum(blob, stored)])
         return compiled
+
+
+def _checksum(blob: memoryview, stored: StoredNetwork) -> bytes:
+    """It covers the id too, so that one network's file cannot pass for another's."""
+    return zlib.crc32(blob, zlib.crc32(stored.id.encode())).to_bytes(4)

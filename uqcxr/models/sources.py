@@ -2,14 +2,14 @@
 
 from typing import Any, Literal, NamedTuple
 
-from uqcxr.findings import FINDINGS
+from uqcxr.findings import NIH_NAMES
 from uqcxr.imaging.preprocessing import Preprocessing
 
 Source = Literal["paper", "chexnet", "imagenet", "torchxrayvision"]
 
 LABEL_ORDERS = {
-    "nih": FINDINGS,
-    "alphabetical": tuple(sorted(FINDINGS)),
+    "nih": NIH_NAMES,
+    "alphabetical": tuple(sorted(NIH_NAMES)),
     "torchxrayvision": (
         *("Atelectasis", "Consolidation", "Infiltration", "Pneumothorax", "Edema", "Emphysema"),
         *("Fibrosis", "Effusion", "Pneumonia", "Pleural_Thickening", "Cardiomegaly", "Nodule"),

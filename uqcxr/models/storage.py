@@ -1,21 +1,25 @@
-"""A member's weights as one safetensors file, with convolutions in 8 bits."""
+"""A network's weights as one safetensors file, with convolutions in 8 bits."""
+
+from typing import TypeVar
 
 import safetensors.torch
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from uqcxr.models.anatomy import AnatomyNetwork
 from uqcxr.models.member import Member
-from uqcxr.models.spec import MemberSpec
+from uqcxr.models.spec import AnatomySpec, MemberSpec
 
+_Network = TypeVar("_Network", bound=nn.Module)
 _SCALE = ":scale"
 # Small kernels, such as the stem and depthwise ones, suffer most from rounding: they keep 16 bits.
 _SMALLEST_ROUNDED_KERNEL = 64
 
 
-def pack_member(member: Member, *, eight_bits: bool = True) -> bytes:
+def pack_weights(network: nn.Module, *, eight_bits: bool = True) -> bytes:
     """Serialise the weights, rounding each large kernel to 255 levels of its own range."""
     tensors: dict[str, Tensor] = {}
-    for name, weights in member.state_dict().items():
+    for name, weights in network.state_dict().items():
         tensors[name] = values = weights.detach().cpu().contiguous()
         if eight_bits and values.ndim == 4 and values[0].numel() >= _SMALLEST_ROUNDED_KERNEL:
             scale = values.abs().amax((1, 2, 3), keepdim=True).clamp(min=1e-20) / 127
@@ -27,11 +31,18 @@ def pack_member(member: Member, *, eight_bits: bool = True) -> bytes:
 
 
 def unpack_member(spec: MemberSpec, packed: bytes) -> Member:
-    """Rebuild a member in float32, ready to predict."""
+    return _loaded(Member(spec), packed)
+
+
+def unpack_anatomy(spec: AnatomySpec, packed: bytes) -> AnatomyNetwork:
+    return _loaded(AnatomyNetwork(spec), packed)
+
+
+def _loaded(network: _Network, packed: bytes) -> _Network:
+    """Return the network with these weights in float32, ready to predict."""
     tensors = safetensors.torch.load(packed)
     for name in [name for name in tensors if name.endswith(_SCALE)]:
         kernel = name.removesuffix(_SCALE)
         tensors[kernel] = tensors[kernel] * tensors.pop(name)
-    member = Member(spec)
-    member.load_state_dict(tensors)
-    return member.eval().requires_grad_(False)
+    network.load_state_dict(tensors)
+    return network.eval().requires_grad_(False)

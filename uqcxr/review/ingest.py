@@ -12,7 +12,7 @@ from uqcxr.imaging.decoding import read_film
 from uqcxr.imaging.film import FilmDetails
 from uqcxr.imaging.sources import Input
 from uqcxr.inference.analyzer import Analyzer
-from uqcxr.inference.ensemble import overlapped
+from uqcxr.inference.overlapping import overlapped
 from uqcxr.results import Analysis
 from uqcxr.review import incomplete
 from uqcxr.review.cases import Queue

@@ -19,46 +19,53 @@ class Augmentation(BaseModel):
     zoom: float = Field(default=0.0, ge=0)
     shift: float = Field(default=0.0, ge=0)
     contrast: float = Field(default=0.0, ge=0)
+    brightness: float = Field(default=0.0, ge=0, lt=1)
     sharpness: float = Field(default=0.0, ge=0, le=1)
     """The share of the finest detail that is taken away or added."""
     grain: float = Field(default=0.0, ge=0)
     """The standard deviation of added noise, in grey levels."""
     flip_share: float = Field(default=0.0, ge=0, le=1)
     resample_share: float = Field(default=0.0, ge=0, le=1)
+    least_resampled: float = Field(default=0.7, gt=0, le=0.95)
+    """The smallest share of its side that a resampled film is reduced to."""
     border_share: float = Field(default=0.0, ge=0, le=1)
     caption_share: float = Field(default=0.0, ge=0, le=1)
 
 
 def augment(
     square: NDArray[np.uint8],
-    boxes: NDArray[np.float32],
+    masks: NDArray[np.uint8],
     settings: Augmentation,
     rng: np.random.Generator,
-) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
-    """Return a changed film, and its boxes (left, top, right, bottom; 0 to 1) moved with it."""
+) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+    """Return a changed film, and its masks, (finding, row, column), moved with it."""
     size = len(square)
     if rng.random() < settings.resample_share:
         # Unsmoothed reduction, as many public copies had: sharpness must say nothing of disease.
-        side = round(size * rng.uniform(0.7, 0.95))
+        side = round(size * rng.uniform(settings.least_resampled, 0.95))
         reduced = cv2.resize(square, (side, side), interpolation=cv2.INTER_NEAREST_EXACT)
         square = resize(np.asarray(reduced, np.uint8), size, size)
 
     bordered = rng.random() < settings.border_share
     linear = _random_linear_map(settings, rng) * (rng.uniform(0.82, 0.95) if bordered else 1)
     shift = rng.uniform(-settings.shift, settings.shift, 2)
-    centre = np.full(2, (size - 1) / 2)
-    matrix = np.column_stack([linear, centre - linear @ centre + shift * size])
+
+    def warped(picture: NDArray[np.uint8], method: int, fill: int = 0) -> NDArray[np.uint8]:
+        centre = np.full(2, (len(picture) - 1) / 2)
+        matrix = np.column_stack([linear, centre - linear @ centre + shift * len(picture)])
+        moved = cv2.warpAffine(picture, matrix, picture.shape, flags=method, borderValue=fill)
+        return np.asarray(moved, np.uint8)
+
     fill = int(rng.choice([0, 255, int(rng.integers(256))])) if bordered else 0
-    moved = cv2.warpAffine(square, matrix, (size, size), flags=cv2.INTER_CUBIC, borderValue=fill)
+    square = warped(square, cv2.INTER_CUBIC, fill)
 
     gamma, gain = np.exp(rng.uniform(-settings.contrast, settings.contrast, 2) * (1, 0.5))
     tones = 127.5 + gain * (255 * np.linspace(0, 1, 256) ** gamma - 127.5)
-    square = np.rint(tones.clip(0, 255)).astype(np.uint8)[np.asarray(moved, np.uint8)]
+    tones *= 1 + rng.uniform(-settings.brightness, settings.brightness)
+    square = np.rint(tones.clip(0, 255)).astype(np.uint8)[square]
     if rng.random() < settings.caption_share:
         _write_caption(square, rng)
-
-    corners = (boxes[:, [[0, 1], [2, 1], [0, 3], [2, 3]]] - 0.5) @ linear.T + 0.5 + shift
-    return square, np.hstack([corners.min(1), corners.max(1)]).astype(np.float32)
+    return square, np.stack([warped(m, cv2.INTER_LINEAR) if m.any() else m for m in masks])
 
 
 def retexture(

@@ -17,17 +17,18 @@ from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from uqcxr.errors import TrainingError
 from uqcxr.evaluation.metrics import auroc
-from uqcxr.findings import FINDINGS
 from uqcxr.models.member import Member
-from uqcxr.models.spec import AGE_CENTRE, AGE_MEAN, AGE_SCALE
+from uqcxr.models.spec import AGE_CENTRE, AGE_SCALE, MemberSpec
 from uqcxr.paths import replacing
 from uqcxr.training.objective import Objective
-from uqcxr.training.optimisation import frozen_layers, make_optimiser, make_schedule
+from uqcxr.training.optimisation import freeze, make_optimiser, make_schedule
 from uqcxr.training.prepared import PreparedFilms
 from uqcxr.training.recipe import MemberRecipe
 from uqcxr.training.sampling import Batches, Share
+from uqcxr.training.targets import Targets
 
 SECONDS_BETWEEN_SAVES = 60.0
+_LARGEST_GRADIENT = 2.0
 
 
 @dataclass
@@ -47,32 +48,36 @@ class Trainer:
         self,
         recipe: MemberRecipe,
         films: PreparedFilms,
+        targets: Targets,
         accelerator: Accelerator,
         checkpoint: Path,
         parent: Member | None = None,
-        soft_labels: NDArray[np.float32] | None = None,
     ) -> None:
         self.settings, self.seed = recipe.training, recipe.seed
         self.films, self.accelerator, self.checkpoint = films, accelerator, checkpoint
         share = Share(accelerator.process_index, accelerator.num_processes)
-        self.batches = Batches(films, self.settings, recipe.seed, share)
-        if soft_labels is not None:
-            self.batches.labels = soft_labels
+        self.batches = Batches(films, targets, self.settings, recipe.seed, share)
 
         torch.manual_seed(recipe.seed)
         fresh = not checkpoint.exists()
         from_imagenet = fresh and self.settings.pretrained and not parent
-        self.member = _new_member(recipe, pretrained=from_imagenet)
-        if parent:  # Not strict, since only one of the two may have attention.
-            self.member.load_state_dict(parent.state_dict(), strict=False)
-        self.frozen = frozen_layers(self.member, self.settings.frozen)
-        for layer in self.frozen:
-            layer.requires_grad_(False)
+        self.member = _new_member(recipe.spec(films.findings), pretrained=from_imagenet)
+        same_head = parent is not None and parent.spec.outputs == films.findings
+        if parent:
+            inherited = ("backbone.", "attention.", *["head."] * same_head)
+            weights = {k: v for k, v in parent.state_dict().items() if k.startswith(inherited)}
+            self.member.load_state_dict(weights, strict=False)
+        self.frozen = freeze(self.member.backbone, self.settings.frozen)
         self.objective = Objective(self.member, self.settings)
         if fresh:
             rows = self.batches.rows
-            arrays = (self.batches.labels[rows], films.coarse[rows], self.batches.rates)
-            self.objective.start_from_prior(*map(torch.from_numpy, arrays))
+            arrays = targets.labels[rows], targets.abnormal[rows], films.coarse[rows]
+            prior = map(torch.from_numpy, (*arrays, self.batches.rates))
+            # Another loss puts the logits on another scale.
+            keeps_head = same_head and parent is not None and parent.spec.loss == recipe.loss
+            self.objective.start_from_prior(*prior, new_head=not keeps_head)
+            if keeps_head and parent and parent.spec.dense and recipe.dense:
+                self.member.pyramid.load_state_dict(parent.pyramid.state_dict())
         self.objective.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         optimiser = make_optimiser(self.member, self.settings)
         self.schedule = make_schedule(optimiser, self.settings, self.batches.steps)
@@ -122,6 +127,8 @@ class Trainer:
         device = self.accelerator.device
         loss = self.shared_objective({name: part.to(device) for name, part in batch.items()})
         self.accelerator.backward(loss)
+        if self.member.spec.dense:  # One cell can carry a whole logit, and so a large gradient.
+            self.accelerator.clip_grad_norm_(self.member.parameters(), _LARGEST_GRADIENT)
         self.optimiser.step()
         self.optimiser.zero_grad()
         if not isinstance(self.schedule, ReduceLROnPlateau):
@@ -154,10 +161,10 @@ class Trainer:
         outputs = self.accelerator.reduce(outputs, "mean").cpu()
         if not outputs.isfinite().all():
             raise TrainingError(f"{self.member.spec.name} diverged. Lower its learning_rate.")
-        table, labels = self.films.table.iloc[rows], self.batches.labels[rows]
-        weights, logits = table["weight"].to_numpy(float), outputs[:, : len(FINDINGS)]
+        table, labels = self.films.table.iloc[rows], self.films.labels[rows]
+        weights, logits = table["weight"].to_numpy(float), outputs[:, :-1]
         losses = self.objective.finding_loss(logits, torch.from_numpy(labels)).numpy()
-        ages = AGE_CENTRE + AGE_SCALE * outputs[:, AGE_MEAN].numpy()
+        ages = AGE_CENTRE + AGE_SCALE * outputs[:, -1].numpy()
         age_error = _known_mean(np.abs(ages - table["age"].to_numpy(float)))
         return {
             "epoch": round(self.standing.step / self.batches.steps_per_epoch, 2),
@@ -192,23 +199,22 @@ class Trainer:
 def outputs_on(
     member: Member, films: PreparedFilms, rows: NDArray[np.intp], accelerator: Accelerator
 ) -> Tensor:
-    """Return (film, 16), and leave the member in evaluation mode."""
+    """Return each film's logits followed by its age, and leave the member in evaluation mode."""
     member.eval().to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     parts = []
     for chunk in np.array_split(rows, -(-len(rows) // 16)):
         squares = torch.from_numpy(films.squares[chunk][:, None]).to(accelerator.device)
         with accelerator.autocast():
-            parts.append(member(squares.float()).float())
+            outputs = member(squares.float())
+        parts.append(torch.cat([outputs.logits, outputs.age[:, :1]], 1))
     return torch.cat(parts)
 
 
-def _new_member(recipe: MemberRecipe, *, pretrained: bool) -> Member:
+def _new_member(spec: MemberSpec, *, pretrained: bool) -> Member:
     try:
-        return Member(recipe.spec, pretrained=pretrained)
-    except (RuntimeError, OSError) as error:
-        raise TrainingError(
-            f"Cannot start {recipe.name} from {recipe.backbone}: {error}"
-        ) from error
+        return Member(spec, pretrained=pretrained)
+    except (RuntimeError, OSError, AttributeError) as error:
+        raise TrainingError(f"Cannot start {spec.name} from {spec.backbone}: {error}") from error
 
 
 def _known_mean(values: NDArray[np.float64]) -> float | None:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from uqcxr.bundle import PATIENTS, Bundle, weights_file
+from uqcxr.bundle import ANATOMY, PATIENTS, Bundle, weights_file
 from uqcxr.errors import BundleError
 
 
@@ -21,19 +21,43 @@ def pool_members(
     every_name = [member.name for _, member in held]
     if repeated := {name for name in every_name if every_name.count(name) > 1}:
         raise BundleError(f"More than one member is named {', '.join(sorted(repeated))}.")
-    if any(bundle.patients != bundles[0].patients for bundle in bundles):
-        raise BundleError("These members were trained on different splits of the patients.")
+    patients = _joined_patients(bundles)
     held = [pair for pair in held if names is None or pair[1].name in names]
     files = {weights_file(member): bundle.read(weights_file(member)) for bundle, member in held}
-    if bundles[0].patients:
-        files[PATIENTS] = json.dumps(bundles[0].patients).encode()
+    if patients:
+        files[PATIENTS] = json.dumps(patients).encode()
+    # The last is the newest: it saw the most films, and its anatomy suits its members.
+    last = bundles[-1].manifest
+    outliner = next((each for each in reversed(bundles) if each.manifest.anatomy), None)
+    if outliner:
+        files[ANATOMY] = outliner.read(ANATOMY)
     training = {
-        "data": bundles[0].manifest.training.get("data"),
+        "source": last.training.get("source"),
+        "data": last.training.get("data"),
         "members": {
             member.name: bundle.manifest.training.get("members", {}).get(member.name, {})
             for bundle, member in held
         },
+        "anatomy": outliner and outliner.manifest.training.get("anatomy"),
         "selection": selection,
     }
-    stated = {key: value for key, value in training.items() if value is not None}
-    return Bundle.write(folder, [member for _, member in held], stated, files)
+    return Bundle.write(
+        folder,
+        [member for _, member in held],
+        {key: value for key, value in training.items() if value is not None},
+        files,
+        findings=list({each.name: each for bundle in bundles for each in bundle.findings}.values()),
+        anatomy=outliner.manifest.anatomy if outliner else None,
+    )
+
+
+def _joined_patients(bundles: Sequence[Bundle]) -> dict[str, list[str]]:
+    """Return each split's patients over all the bundles, none of whom may be in two."""
+    splits: dict[str, set[str]] = {}
+    for bundle in bundles:
+        for split, patients in bundle.patients.items():
+            splits.setdefault(split, set()).update(patients)
+    overlapping = sum(map(len, splits.values())) > len(set().union(*splits.values()))
+    if overlapping or len({bool(bundle.patients) for bundle in bundles}) > 1:
+        raise BundleError("These members were trained on different splits of the patients.")
+    return {split: sorted(patients) for split, patients in splits.items()}

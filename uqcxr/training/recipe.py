@@ -1,15 +1,17 @@
 """A TOML file that says which members to train, and how."""
 
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from uqcxr.errors import TrainingError
-from uqcxr.models.spec import Loss, MemberSpec
+from uqcxr.models.spec import AnatomySpec, Loss, MemberSpec
 from uqcxr.paths import APP_FOLDER
 from uqcxr.training.augmentation import Augmentation
+from uqcxr.training.lesions import Lesions
 from uqcxr.training.splits import Splitting
 
 SHIPPED_RECIPES = APP_FOLDER / "train"
@@ -29,6 +31,8 @@ class Sampling(_Settings):
     """A film is drawn less by its patient's number of films to this power."""
     coarse_factor: float = Field(default=1.0, gt=0)
     boxed_factor: float = Field(default=1.0, gt=0)
+    normal_factor: float = Field(default=1.0, gt=0)
+    """For films that a second opinion calls normal."""
 
 
 class Training(_Settings):
@@ -41,22 +45,32 @@ class Training(_Settings):
     """Smaller input sizes to start with. They and the full size share the steps equally."""
     optimiser: Literal["adamw", "muon"] = "adamw"
     learning_rate: float = Field(gt=0)
+    pyramid_learning_rate: float = Field(default=3e-3, gt=0)
     weight_decay: float = Field(default=0.0, ge=0)
     schedule: Literal["one_cycle", "plateau"] = "one_cycle"
     patience: int = Field(default=5, ge=1)
     """With the plateau schedule, epochs without a better val loss before training stops."""
+    plateau_patience: int = Field(default=0, ge=0)
+    """With the plateau schedule, such epochs that are allowed before the rate falls tenfold."""
     pretrained: bool = True
     start_from: str | None = None
-    """An earlier member of the recipe, whose weights it starts from instead of ImageNet's."""
+    """An earlier member, whose weights it starts from instead of ImageNet's."""
     teachers: tuple[str, ...] = ()
-    """Earlier members of the recipe, whose calibrated mean softens the labels."""
+    """Earlier members, whose calibrated mean softens the labels."""
     teacher_share: float = Field(default=0.5, gt=0, le=1)
+    untaught: tuple[str, ...] = ()
+    """Findings whose labels the teachers leave alone."""
+    second_opinions: bool = False
+    """Whether radiologists' opinions amend the labels, and teach a dense member `abnormal`."""
     frozen: tuple[str, ...] = ()
     """Patterns of layer names that keep their pretrained weights and statistics."""
     mixed_precision: bool = True
     offset_coarse_films: bool = False
     age_weight: float = Field(default=0.15, ge=0)
     box_weight: float = Field(default=0.0, ge=0)
+    """Of the hint that boxes and synthetic lesions give to the maps."""
+    abnormal_weight: float = Field(default=0.3, ge=0)
+    lesions: Lesions = Lesions()
     sampling: Sampling = Sampling()
     augmentation: Augmentation = Augmentation()
 
@@ -68,21 +82,53 @@ class MemberRecipe(MemberSpec):
     seed: int = Field(ge=0)
     training: Training
 
+    def spec(self, findings: tuple[str, ...]) -> MemberSpec:
+        """Return the member that this makes from data with these findings."""
+        stated = self.model_dump(exclude={"training"})
+        derived = {
+            "outputs": findings,
+            "findings": findings,
+            "has_age": self.training.age_weight > 0,
+        }
+        return MemberSpec.model_validate(stated | derived)
+
     @property
-    def spec(self) -> MemberSpec:
-        has_age = self.training.age_weight > 0
-        return MemberSpec(**self.model_dump(exclude={"training", "has_age"}), has_age=has_age)
+    def needs_anatomy(self) -> bool:
+        shares = self.training.lesions.model_dump(exclude={"weight"}).values()
+        return self.preprocessing.crop_to_lungs or any(shares)
+
+
+class AnatomyRecipe(AnatomySpec):
+    """The anatomy network and its training."""
+
+    steps: tuple[int, ...] = Field(min_length=1)
+    """Of each round. All but the first also learn from the last one's outlines of the data."""
+    unmasked_films: int = Field(default=3000, ge=0)
+    """How many of the data's training films it outlines for that."""
+    batch_size: int = Field(default=16, ge=2)
+    learning_rate: float = Field(default=8e-4, gt=0)
+    pretrained: bool = True
+    frozen: tuple[str, ...] = ()
+    seed: int = Field(default=0, ge=0)
+
+    @property
+    def spec(self) -> AnatomySpec:
+        return AnatomySpec(backbone=self.backbone, preprocessing=self.preprocessing)
 
 
 class Recipe(_Settings):
     splitting: Splitting = Splitting()
+    keep: tuple[str, ...] = ()
+    """Members of the earlier bundle (`--from`) that join the new ones as they are."""
+    anatomy: AnatomyRecipe | None = None
     members: tuple[MemberRecipe, ...] = Field(min_length=1)
 
 
-def read_recipe(path: Path) -> Recipe:
+def read_recipe(path: Path, earlier: Sequence[MemberSpec] = ()) -> Recipe:
     """Read a recipe file, or a shipped recipe by its name.
 
     A member takes what it leaves unsaid from its `family`, and then from `defaults`.
+    `earlier` are the members of a bundle that the recipe builds on.
     """
     if not path.is_file() and (shipped := SHIPPED_RECIPES / f"{path}.toml").is_file():
         path = shipped
@@ -102,18 +148,26 @@ def read_recipe(path: Path) -> Recipe:
         raise TrainingError(f"{path} has no family {error}.") from error
     except (ValueError, TypeError, AttributeError) as error:
         raise TrainingError(f"{path} is not a recipe: {error}.") from error
-    names = [member.name for member in recipe.members]
-    if repeated := {name for name in names if names.count(name) > 1}:
-        raise TrainingError(f"{path} has more than one member named {', '.join(sorted(repeated))}.")
-    for index, member in enumerate(recipe.members):
-        alike = [each.name for each in recipe.members[:index] if each.backbone == member.backbone]
-        if member.training.start_from not in (None, *alike):
-            raise TrainingError(
-                f"{path}: {member.name} must start from an earlier member with its own backbone."
-            )
-        if not set(member.training.teachers) <= set(names[:index]):
-            raise TrainingError(f"{path}: the teachers of {member.name} must be earlier members.")
+    _check_names(path, recipe, earlier)
     return recipe
+
+
+def _check_names(path: Path, recipe: Recipe, earlier: Sequence[MemberSpec]) -> None:
+    hint = "" if earlier else " If the recipe builds on a bundle, name that with --from."
+    before = {member.name: member.backbone for member in earlier}
+    if lacking := [name for name in recipe.keep if name not in before]:
+        raise TrainingError(f"{path} keeps {lacking[0]}, which no earlier bundle has.{hint}")
+    for member in recipe.members:
+        name, parent = member.name, member.training.start_from
+        if name in before:
+            raise TrainingError(f"{path} has more than one member named {name}.")
+        if parent and before.get(parent) != member.backbone:
+            raise TrainingError(
+                f"{path}: {name} must start from an earlier member with its own backbone.{hint}"
+            )
+        if not set(member.training.teachers) <= before.keys():
+            raise TrainingError(f"{path}: the teachers of {name} must be earlier members.{hint}")
+        before[name] = member.backbone
 
 
 def _overlaid(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -21,7 +21,7 @@ MEMBERS_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
-class Selection:
+class Choice:
     chosen: list[str]
     dropped: list[str]
     """In the order in which they were dropped."""
@@ -32,7 +32,7 @@ class Selection:
 
 def select_members(
     pool: Sequence[MemberSpec], val: Outputs, size: int, parents: Collection[str] = ()
-) -> Selection:
+) -> Choice:
     """Drop the member that is missed least until `size` are left.
 
     The last of an architecture or of a loss stays, as long as another member can go. `parents`,
@@ -61,7 +61,7 @@ def select_members(
         least_missed = max(kept, key=lambda gone: merit([each for each in kept if each != gone]))
         kept.remove(least_missed)
         dropped.append(pool[least_missed].name)
-    return Selection(
+    return Choice(
         chosen=[pool[index].name for index in kept],
         dropped=dropped,
         member_aurocs={spec.name: float(area) for spec, area in zip(pool, alone, strict=True)},

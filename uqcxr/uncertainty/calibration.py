@@ -7,8 +7,9 @@ import numpy as np
 from uqcxr.uncertainty.decomposition import logit, member_mean, sigmoid
 from uqcxr.uncertainty.logistic import regress
 from uqcxr.uncertainty.sample import Sample
-from uqcxr.uncertainty.scaling import Scaling, Shrinkage, choose_shrinkage, fit_scaling
+from uqcxr.uncertainty.scaling import Scaling, Shrinkage, choose_shrinkage, fit_scaling, out_of_fold
 from uqcxr.uncertainty.stored import AnyFloats, Array, Floats, Stored
+from uqcxr.uncertainty.weighting import fit_finding_weights
 
 Method = Literal["single", "dropout", "plain", "temperature", "calibrated", "weighted", "stacked"]
 METHOD_TITLES: dict[Method, str] = {
@@ -23,7 +24,7 @@ METHOD_TITLES: dict[Method, str] = {
 
 
 class Calibration(Stored):
-    """The parameters of every method. The product answers with the calibrated mean."""
+    """The parameters of every method. The product answers with `method`."""
 
     scaling: Scaling
     shrinkage: Shrinkage
@@ -34,9 +35,18 @@ class Calibration(Stored):
     temperatures: Array
     """(member,)."""
     member_weights: Array
-    """(member,), for the weighted mean of the calibrated members."""
+    """(member, finding), for the weighted mean. Format 1's (member,) is only compared."""
     stacking: Array
     """A coefficient for each member's calibrated logit, then an intercept."""
+
+    @property
+    def method(self) -> Method:
+        return "weighted" if self.member_weights.ndim == 2 else "calibrated"
+
+    @property
+    def weights(self) -> Floats | None:
+        """The members' weights in the product's answer, (member, finding); None if equal."""
+        return self.member_weights if self.method == "weighted" else None
 
     def members(self, logits: AnyFloats) -> Floats:
         """Return each member's calibrated probability, (member, film, finding)."""
@@ -54,7 +64,7 @@ class Calibration(Stored):
         methods["plain"] = member_mean(sigmoid(logits))
         methods["temperature"] = member_mean(sigmoid(logits / self.temperatures[:, None, None]))
         methods["calibrated"] = member_mean(members)
-        methods["weighted"] = member_mean(members, self.member_weights)
+        methods["weighted"] = member_mean(members, self.member_weights.reshape(len(members), 1, -1))
         methods["stacked"] = sigmoid(stacked + self.prevalence_shifts)
         return methods
 
@@ -64,7 +74,8 @@ def fit_calibration(
 ) -> Calibration:
     """Fit every method, for use where the findings have these prevalences, (finding,)."""
     shrinkage = choose_shrinkage(logits, sample, anchor)
-    scaling = fit_scaling(logits, sample, shrinkage, anchor)
+    weights = fit_finding_weights(next(out_of_fold(logits, sample, [shrinkage], anchor)), sample)
+    scaling = fit_scaling(logits, sample, shrinkage, anchor, weights)
     calibrated = scaling.apply(logits)
     return Calibration(
         scaling=scaling,
@@ -73,7 +84,7 @@ def fit_calibration(
         # Bayes' rule: a change of prevalence multiplies every film's odds alike.
         prevalence_shifts=np.nan_to_num(logit(prevalences) - logit(sample.prevalences)).round(6),
         temperatures=np.round([_fit_temperature(member, sample) for member in logits], 6),
-        member_weights=_fit_member_weights(sigmoid(calibrated), sample).round(6),
+        member_weights=weights,
         stacking=_fit_stacking(calibrated, sample).round(6),
     )
 
@@ -82,21 +93,6 @@ def _fit_temperature(logits: Floats, sample: Sample) -> float:
     terms = sample.likelihood_terms(logits)
     (inverse,) = regress(np.nan_to_num(logits)[None], *terms, np.ones(1), np.full(1, 10.0))
     return float(1 / max(inverse, 0.01))
-
-
-def _fit_member_weights(members: Floats, sample: Sample) -> Floats:
-    """Return the mixture of members with the least log loss, by expectation-maximisation."""
-    mean = member_mean(members)
-    labels, weights = sample.likelihood_terms(mean)
-    filled = np.where(np.isnan(members), mean, members)
-    likelihoods = np.where(labels == 1, filled, 1 - filled)[:, weights > 0].clip(min=1e-12)
-    weights = weights[weights > 0]
-    shares = np.full(len(members), 1 / len(members))
-    for _ in range(1000):
-        # One imagined film for each member keeps its share above zero.
-        shares = shares * (likelihoods @ (weights / (shares @ likelihoods))) + 1
-        shares /= shares.sum()
-    return shares
 
 
 def _fit_stacking(logits: Floats, sample: Sample) -> Floats:

@@ -1,12 +1,13 @@
 """Calls with target error rates: two class-conditional conformal thresholds for each finding."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from uqcxr.findings import FINDINGS, display_name
+from uqcxr.findings import display_name
 from uqcxr.uncertainty.sample import Sample, effective_size
 from uqcxr.uncertainty.stored import Array, Floats, Stored
 
@@ -35,9 +36,8 @@ class Calls(Stored):
         """Return NEGATIVE, UNCERTAIN or POSITIVE for each probability, (film, finding)."""
         return _make_calls(probability, self.negative_below, self.positive_above)
 
-    def why_never(self, finding: str) -> str | None:
+    def why_never(self, index: int, finding: str) -> str | None:
         """Say why a finding is never called unlikely, or never suspected; else None."""
-        index = FINDINGS.index(finding)
         limits = (
             (self.negative_below, "unlikely", "with", self.patients_with, self.needed_with),
             (
@@ -71,14 +71,14 @@ def upper_threshold(
     _, patient, films = np.unique(patients, return_inverse=True, return_counts=True)
     mass = weights / films[patient]
     count = effective_size(np.bincount(patient, mass).astype(np.float64))
-    if round(count) < _patients_needed(rate):
+    if round(count) < patients_needed(rate):
         return math.nan
     order = np.argsort(-scores)
     ranks = (np.cumsum(mass[order]) - mass[order] / 2) * count / mass.sum() + 0.5
     return float(np.interp(rate * (count + 1), ranks, scores[order]))
 
 
-def _patients_needed(rate: float) -> int:
+def patients_needed(rate: float) -> int:
     return math.ceil(1 / rate - 1 - _ROUNDING)
 
 
@@ -89,8 +89,12 @@ def fit_calls(
     *,
     miss_rate: float,
     false_alarm_rate: float,
+    kept_below: Mapping[int, float] | None = None,
 ) -> Calls:
-    """Fit the thresholds, and how often each call is right at these prevalences, (finding,)."""
+    """Fit the thresholds, and how often each call is right at these prevalences, (finding,).
+
+    `kept_below` has lower thresholds that are given and not fitted, by the finding's index.
+    """
     labels = np.where(np.isnan(probability), np.nan, sample.labels)
     present, absent = (labels == 1).T, (labels == 0).T
 
@@ -103,6 +107,8 @@ def fit_calls(
         )
 
     low = -thresholds(-probability, present, miss_rate)
+    for index, kept in (kept_below or {}).items():
+        low[index] = kept
     high = np.maximum(thresholds(probability, absent, false_alarm_rate), LEAST_POSITIVE)
     # Between thresholds that cross, a film is typical of neither class: that is uncertain too.
     low, high = np.where(low > high, (high, low), (low, high))
@@ -114,8 +120,8 @@ def fit_calls(
         positive_above=high,
         patients_with=tuple(len(set(sample.patients[rows])) for rows in present),
         patients_without=tuple(len(set(sample.patients[rows])) for rows in absent),
-        needed_with=_patients_needed(miss_rate),
-        needed_without=_patients_needed(false_alarm_rate),
+        needed_with=patients_needed(miss_rate),
+        needed_without=patients_needed(false_alarm_rate),
         present_shares=np.where(patients >= _LEAST_PATIENTS_FOR_A_SHARE, shares, np.nan).round(6),
         patients_called=patients,
     )

@@ -21,21 +21,28 @@ class Decomposition:
     epistemic: Floats
 
 
-def decompose(members: AnyFloats) -> Decomposition:
-    """Summarise probabilities of shape (member, film, finding), leaving out those that are NaN."""
+def decompose(members: AnyFloats, weights: Floats | None = None) -> Decomposition:
+    """Summarise probabilities of shape (member, film, finding), leaving out those that are NaN.
+
+    `weights` are (member, finding), and equal if None.
+    """
     members = members.astype(np.float64, copy=False)
+    shares = None if weights is None else weights[:, None]
     low, high = np.fmin.reduce(members), np.fmax.reduce(members)
     # Rounding must not put the mean outside the members, nor make epistemic negative.
-    probability = np.clip(member_mean(members), low, high)
+    probability = np.clip(member_mean(members, shares), low, high)
     total = entropy(probability)
-    aleatoric = np.minimum(member_mean(entropy(members)), total)
+    aleatoric = np.minimum(member_mean(entropy(members), shares), total)
     return Decomposition(probability, low, high, total, aleatoric, total - aleatoric)
 
 
 def member_mean(values: AnyFloats, weights: Floats | None = None) -> Floats:
-    """Average over the first axis, leaving out NaN; NaN where nothing is left."""
+    """Average over the first axis, leaving out NaN; NaN where nothing is left.
+
+    `weights` have that axis alone, or else all the axes, to be broadcast.
+    """
     known = ~np.isnan(values)
-    shares = known if weights is None else (known.T * weights).T
+    shares = known if weights is None else (known.T * weights.T).T
     with np.errstate(invalid="ignore"):
         mean: Floats = (np.where(known, values, 0) * shares).sum(0, np.float64) / shares.sum(0)
     return mean

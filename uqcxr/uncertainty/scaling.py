@@ -1,6 +1,7 @@
 """Per-member calibration: a line for each member and finding, shrunk towards the member's own."""
 
 import itertools
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -49,25 +50,38 @@ class Scaling(Stored):
 def choose_shrinkage(logits: Floats, sample: Sample, anchor: Scaling | None = None) -> Shrinkage:
     """Return the shrinkage whose mean has the least weighted log loss on held-out patients."""
     labels, weights = sample.likelihood_terms(member_mean(logits))
-    losses = np.zeros(len(SHRINKAGES))
-    for held in sample.folds(_FOLDS):
-        rest = logits[:, ~held], sample.take(~held)
-        start = anchor or _shared_lines(*rest)
-        for index, shrinkage in enumerate(SHRINKAGES):
-            members = _fit_from(start, *rest, shrinkage).apply(logits[:, held])
-            mean = np.nan_to_num(logit(member_mean(sigmoid(members))))
-            losses[index] += log_loss(mean, labels[held], weights[held])[0]
-    return SHRINKAGES[losses.argmin()]
+    means = map(member_mean, out_of_fold(logits, sample, SHRINKAGES, anchor))
+    losses = [log_loss(np.nan_to_num(logit(mean)), labels, weights)[0] for mean in means]
+    return SHRINKAGES[np.argmin(losses)]
+
+
+def out_of_fold(
+    logits: Floats, sample: Sample, shrinkages: Sequence[Shrinkage], anchor: Scaling | None = None
+) -> Iterator[Floats]:
+    """For each shrinkage, yield the members' probabilities as calibrated on other patients."""
+    folds = [(held, logits[:, ~held], sample.take(~held)) for held in sample.folds(_FOLDS)]
+    starts = [anchor or _shared_lines(rest, others) for _, rest, others in folds]
+    for shrinkage in shrinkages:
+        members = np.empty_like(logits)
+        for (held, rest, others), start in zip(folds, starts, strict=True):
+            members[:, held] = _fit_from(start, rest, others, shrinkage).apply(logits[:, held])
+        yield sigmoid(members)
 
 
 def fit_scaling(
-    logits: Floats, sample: Sample, shrinkage: Shrinkage, anchor: Scaling | None = None
+    logits: Floats,
+    sample: Sample,
+    shrinkage: Shrinkage,
+    anchor: Scaling | None = None,
+    member_weights: Floats | None = None,
 ) -> Scaling:
     """Calibrate logits, (member, film, finding), so that the members' mean is calibrated.
 
     An `anchor` is an earlier calibration to shrink towards. Unlabelled findings keep it.
+    `member_weights` are the members' in that mean, (member, finding).
     """
-    scaling = _fit_from(anchor or _shared_lines(logits, sample), logits, sample, shrinkage)
+    start = anchor or _shared_lines(logits, sample)
+    scaling = _fit_from(start, logits, sample, shrinkage, member_weights)
     if anchor is None:
         return scaling
     unlabelled = np.isnan(sample.prevalences)
@@ -83,9 +97,15 @@ def _shared_lines(logits: Floats, sample: Sample) -> Scaling:
     return _fit_members(Scaling(slopes=ones, intercepts=0 * ones), logits, sample, _NO_STRAYING)
 
 
-def _fit_from(start: Scaling, logits: Floats, sample: Sample, shrinkage: Shrinkage) -> Scaling:
+def _fit_from(
+    start: Scaling,
+    logits: Floats,
+    sample: Sample,
+    shrinkage: Shrinkage,
+    member_weights: Floats | None = None,
+) -> Scaling:
     scaling = _fit_members(start, logits, sample, shrinkage)
-    return scaling.then(*_sharpen(scaling.apply(logits), sample))
+    return scaling.then(*_sharpen(scaling.apply(logits), sample, member_weights))
 
 
 def _fit_members(start: Scaling, logits: Floats, sample: Sample, shrinkage: Shrinkage) -> Scaling:
@@ -119,14 +139,16 @@ def _fit_member(logits: Floats, sample: Sample, shrinkage: Shrinkage) -> tuple[F
     return slopes, to_levels @ parameters - slopes * pivots
 
 
-def _sharpen(logits: Floats, sample: Sample) -> tuple[Floats, Floats]:
+def _sharpen(
+    logits: Floats, sample: Sample, member_weights: Floats | None
+) -> tuple[Floats, Floats]:
     """Steepen all members alike: the mean of calibrated members is itself underconfident."""
     mean = member_mean(sigmoid(logits))
     labels, weights = sample.likelihood_terms(mean)
     pivots = _pivots(mean, sample)
     centred = np.nan_to_num(logits - pivots)
-    learned = ~np.isnan(logits)
-    shares = learned / np.maximum(learned.sum(0), 1)
+    counted = ~np.isnan(logits) * (1 if member_weights is None else member_weights[:, None])
+    shares = counted / np.maximum(counted.sum(0), 1e-12)
 
     def objective(line: Floats) -> tuple[float, Floats, Floats]:
         members = sigmoid(line[0] * centred + line[1] + pivots)

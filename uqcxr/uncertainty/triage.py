@@ -1,4 +1,4 @@
-"""Which films a reader should see first, and why, within a budget of reviews."""
+"""Each film's tier, and why: what is suspected, then what a budget of reviews still allows."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,48 +6,47 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from uqcxr.findings import FINDINGS, display_name
-from uqcxr.results import Flag, FlagKind
-from uqcxr.uncertainty.conformal import LEAST_POSITIVE, NEGATIVE, POSITIVE
-from uqcxr.uncertainty.decomposition import Decomposition
+from uqcxr.findings import Finding, display_name
+from uqcxr.results import TIERS, Flag, FlagKind, percent
+from uqcxr.uncertainty.conformal import NEGATIVE, POSITIVE
 from uqcxr.uncertainty.hypuc import ADULT_AGE, Ages
 from uqcxr.uncertainty.stored import Floats, Mask, Stored
 
-# Most pressing first. One line is drawn across probability * urgency, so an effusion must be
-# five times as likely as a pneumothorax to take the same place in the budget.
-URGENCY = {"Pneumothorax": 1.0, "Edema": 0.4, "Effusion": 0.2, "Consolidation": 0.3}
-_URGENT = [FINDINGS.index(finding) for finding in URGENCY]
-_OTHER_KINDS: tuple[FlagKind, ...] = ("age_mismatch", "unfamiliar", "child", "disagreement")
-
-_UNFAMILIAR_SHARE_OF_BUDGET = 0.05
-_DISAGREEMENT_SHARE_OF_BUDGET = 0.05
-_LEAST_URGENT_SHARE_OF_BUDGET = 1 / 3
-_LEAST_UNUSUAL_RANK = 0.9
+_UNFAMILIAR_SHARE_OF_BUDGET = 0.03
+_LEAST_URGENT_SHARE_OF_BUDGET = 0.2
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Signals:
     """What triage looks at. NaN stands for unknown, and raises no flag."""
 
-    parts: Decomposition
+    findings: tuple[Finding, ...]
+    probability: Floats
+    """(film, finding)."""
     calls: NDArray[np.int8]
-    excess: Floats
-    """(film, finding): the members' spread, as a multiple of the usual at that probability."""
-    disagreement_rank: Floats
     unfamiliarity: Floats
+    incomplete: Mask
     stated_ages: Floats
     ages: Ages | None
+    seems_clear: Mask
+
+    @cached_property
+    def is_urgent(self) -> Mask:
+        """(finding,)."""
+        return np.array([finding.tier == "critical" for finding in self.findings])
+
+    @cached_property
+    def suspected(self) -> Mask:
+        return np.asarray(self.calls == POSITIVE)
 
     @cached_property
     def urgent_probability(self) -> Floats:
-        """(film, urgent finding), NaN where it is called unlikely."""
-        return np.where(self.calls == NEGATIVE, np.nan, self.parts.probability)[:, _URGENT]
+        """(film, finding), NaN unless it is an urgent finding that is not unlikely."""
+        return np.where((self.calls != NEGATIVE) & self.is_urgent, self.probability, np.nan)
 
     @cached_property
-    def telling_excess(self) -> Floats:
-        """The excess, where it is unusual and some member finds the finding at all likely."""
-        telling = (self.disagreement_rank >= _LEAST_UNUSUAL_RANK) & (self.calls != NEGATIVE)
-        return np.where(telling & (self.parts.high >= LEAST_POSITIVE), self.excess, np.nan)
+    def urgencies(self) -> Floats:
+        return np.array([finding.urgency for finding in self.findings])
 
     @cached_property
     def child(self) -> Mask:
@@ -65,21 +64,19 @@ class Signals:
 
 
 class Triage(Stored):
-    """The limits above which a film is flagged; None for one that never flags."""
+    """The limits above which a film is doubtful; None for one that never makes it so."""
 
     urgent_above: dict[str, float | None]
-    """A probability for each urgent finding."""
-    excess_above: float | None
+    """A probability for each finding, which counts while that finding is urgent."""
     unfamiliarity_above: float | None
     expected_rate: float
-    """The share of val, weighted, that is flagged for any reason."""
+    """The share of the fitted films, weighted, that is flagged for any reason."""
 
     def flag(self, signals: Signals) -> "Flagging":
-        limits = np.array([self.urgent_above[finding] for finding in URGENCY], np.float64)
+        limits = np.array([self.urgent_above.get(each.name) for each in signals.findings], float)
         return Flagging(
             signals=signals,
-            urgent=signals.urgent_probability > limits,
-            disputed=signals.telling_excess > np.array(self.excess_above, np.float64),
+            possible=(signals.urgent_probability > limits) & ~signals.suspected,
             unfamiliar=signals.unfamiliarity > np.array(self.unfamiliarity_above, np.float64),
         )
 
@@ -89,44 +86,63 @@ class Flagging:
     """What triage made of some films."""
 
     signals: Signals
-    urgent: Mask
-    """(film, urgent finding)."""
-    disputed: Mask
-    """(film, finding)."""
+    possible: Mask
+    """(film, finding): urgent and likely enough to be looked at, though not suspected."""
     unfamiliar: Mask
 
     @cached_property
     def flags(self) -> dict[FlagKind, Mask]:
         """Which films have each kind of reason."""
+        signals = self.signals
         return {
-            "urgent": self.urgent.sum(1) > 0,
-            "age_mismatch": self.signals.age_mismatch,
+            "urgent": (self._critical | self.possible).sum(1) > 0,
+            "suspected": (signals.suspected & ~signals.is_urgent).sum(1) > 0,
+            "incomplete": signals.incomplete,
+            "age_mismatch": signals.age_mismatch,
             "unfamiliar": self.unfamiliar,
-            "child": self.signals.child,
-            "disagreement": self.disputed.sum(1) > 0,
+            "child": signals.child,
         }
 
     @cached_property
+    def tiers(self) -> NDArray[np.str_]:
+        return np.array(TIERS)[self._ranks]
+
+    @cached_property
     def priority(self) -> Floats:
-        """From 0 (not flagged) to 1: by the most pressing reason, then by probability."""
-        raised = np.column_stack([self.urgent, *(self.flags[kind] for kind in _OTHER_KINDS)])
-        likeliest = np.fmax.reduce(self.signals.parts.probability, axis=1, initial=0)
-        strengths = np.column_stack(
-            [self.signals.urgent_probability, *[likeliest] * len(_OTHER_KINDS)]
-        )
-        tiers = np.arange(raised.shape[1])[::-1]
-        priority: Floats = np.where(raised, tiers + strengths.clip(min=1e-6), 0).max(1) / len(tiers)
-        return priority
+        """From 0 (not flagged) to 1: by tier, then by the probability of what raised it."""
+        signals = self.signals
+        urgent = signals.probability * signals.urgencies
+        strengths = [
+            urgent * self._critical,
+            signals.probability * signals.suspected,
+            urgent * self.possible,
+        ]
+        highest = [np.fmax.reduce(each, axis=1, initial=1e-6) for each in strengths]
+        in_tier = [self._ranks == rank for rank in range(3)]
+        values = [(2 - rank + each) / 3 for rank, each in enumerate(highest)]
+        return np.asarray(np.select(in_tier, values, 0.0))
+
+    @cached_property
+    def _critical(self) -> Mask:
+        return self.signals.suspected & self.signals.is_urgent
+
+    @cached_property
+    def _ranks(self) -> NDArray[np.intp]:
+        """Each film's place in TIERS."""
+        flagged = np.any(list(self.flags.values()), 0)
+        applies = [
+            self._critical.any(1),
+            self.flags["suspected"],
+            flagged,
+            ~self.signals.seems_clear,
+        ]
+        return np.select(applies, list(range(4)), 4)
 
     def reasons(self, film: int) -> tuple[Flag, ...]:
         """Say why a film is flagged, most pressing first."""
-        signals, parts = self.signals, self.signals.parts
-        reasons = []
-        for index in np.compress(self.urgent[film], _URGENT):
-            word = "suspected" if signals.calls[film, index] == POSITIVE else "possible"
-            name = display_name(FINDINGS[index]).lower()
-            text = f"{word} {name} ({_percent(parts.probability[film, index])})"
-            reasons.append(Flag(kind="urgent", text=text, finding=FINDINGS[index]))
+        signals, reasons = self.signals, self._finding_reasons(film)
+        if signals.incomplete[film]:
+            reasons.append(Flag(kind="incomplete", text="the lungs are not all on the film"))
         stated, ages = signals.stated_ages[film], signals.ages
         if ages is not None and signals.age_mismatch[film]:
             text = (
@@ -139,23 +155,31 @@ class Flagging:
         if signals.child[film]:
             who = "looks like a child's film" if np.isnan(stated) else "a child by stated age"
             reasons.append(Flag(kind="child", text=f"{who}, and the model saw few children"))
-        for index in sorted(
-            np.flatnonzero(self.disputed[film]), key=lambda i: -signals.excess[film, i]
-        ):
-            spread = f"{_percent(parts.low[film, index])} to {_percent(parts.high[film, index])}"
-            text = f"members disagree on {display_name(FINDINGS[index])} ({spread})"
-            reasons.append(Flag(kind="disagreement", text=text, finding=FINDINGS[index]))
         return tuple(reasons)
+
+    def _finding_reasons(self, film: int) -> list[Flag]:
+        signals, reasons = self.signals, []
+        suspected, probability = signals.suspected[film], signals.probability[film]
+        order = np.lexsort([-probability, ~signals.is_urgent, ~suspected])
+        for index in order[(suspected | self.possible[film])[order]]:
+            name, word = (
+                signals.findings[index].name,
+                "suspected" if suspected[index] else "possible",
+            )
+            text = f"{word} {display_name(name, in_sentence=True)} ({percent(probability[index])})"
+            kind: FlagKind = "urgent" if signals.is_urgent[index] else "suspected"
+            reasons.append(Flag(kind=kind, text=text, finding=name))
+        return reasons
 
 
 def fit_triage(signals: Signals, weights: Floats, budget: float) -> Triage:
     """Set the limits so that all reasons together flag this share of the weighted films.
 
-    Children and age mismatches are always flagged, but never crowd out the most urgent findings.
-    Where the budget cannot hold both, it is exceeded.
+    Suspected findings, incomplete films, children and age mismatches are always flagged, and so
+    are the likeliest urgent findings. Where the budget cannot hold those, it is exceeded.
     """
     shares = weights / weights.sum()
-    flagged = signals.child | signals.age_mismatch
+    flagged = signals.suspected.any(1) | signals.incomplete | signals.child | signals.age_mismatch
 
     def spend(scores: Floats, *, least: float = 0, most: float = 1) -> float | None:
         """Flag the films that score highest with what is left, between two shares of the budget."""
@@ -167,17 +191,14 @@ def fit_triage(signals: Signals, weights: Floats, budget: float) -> Triage:
         flagged[scores > limit] = True
         return None if np.isnan(limit) else float(limit)
 
-    unfamiliarity = spend(signals.unfamiliarity, most=_UNFAMILIAR_SHARE_OF_BUDGET)
-    excess = spend(
-        np.fmax.reduce(signals.telling_excess, axis=1), most=_DISAGREEMENT_SHARE_OF_BUDGET
-    )
-    urgency = np.fmax.reduce(signals.urgent_probability * list(URGENCY.values()), axis=1)
+    share = _UNFAMILIAR_SHARE_OF_BUDGET
+    unfamiliarity = spend(signals.unfamiliarity, least=share, most=share)
+    urgency = np.fmax.reduce(signals.urgent_probability * signals.urgencies, axis=1)
     line = spend(urgency, least=_LEAST_URGENT_SHARE_OF_BUDGET)
     return Triage(
         urgent_above={
-            finding: None if line is None else line / factor for finding, factor in URGENCY.items()
+            each.name: None if line is None else line / each.urgency for each in signals.findings
         },
-        excess_above=excess,
         unfamiliarity_above=unfamiliarity,
         expected_rate=round(float(shares @ flagged), 6),
     )
@@ -192,7 +213,3 @@ def _limit(scores: Floats, shares: Floats, allowance: float) -> float:
     too_many = np.cumsum(shares[known][order]) > allowance
     # The margin keeps the film at the limit, and its ties, below it whatever the rounding.
     return float(scores[known][order][too_many.argmax()]) + 1e-9 if too_many.any() else 0.0
-
-
-def _percent(probability: float) -> str:
-    return "under 1%" if probability < 0.005 else f"{min(probability, 0.99):.0%}"
