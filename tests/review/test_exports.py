@@ -170,7 +170,7 @@ def test_cases_of_bundles_with_other_findings_are_exported_together(store):
     data, marks = dicom(2), {"Rib/fracture": "present", "ET_tube": "present"}
     scored = analysis_of(data, finding=own[0].name, among=[own[0].name, "Mass"])
     sign(store, add(store, 1))
-    store.add(scored.model_copy(update={"bundle": "second", "heatmaps": None}), data, findings=own)
+    store.add(scored.model_copy(update={"bundle": "second"}), data, findings=own)
     store.record(Action(token="t", case_id=2, kind="signed", reader="A", marks=marks))
 
     old, new = csv.DictReader(io.StringIO(table(write_cases, store)))

@@ -142,7 +142,9 @@ class RecordedAction(Action):
         ]
         is_complete = self.findings and set(self.findings) <= self.marks.keys()
         for mark in MARKS:
-            names = [_in_sentence(name) for name in marked if self.marks[name] == mark]
+            names = [
+                display_name(name, in_sentence=True) for name in marked if self.marks[name] == mark
+            ]
             if mark == "absent" and len(names) > 3 and is_complete:
                 parts.append("The rest absent." if parts else f"All {len(names)} findings absent.")
             elif names:
@@ -175,8 +177,3 @@ def first_read(history: Iterable[RecordedAction], reader: str) -> RecordedAction
 def to_stored(analysis: Analysis) -> str:
     # Pydantic's own JSON would turn NaN into null, and refuses a file name that is not Unicode.
     return json.dumps(analysis.model_dump(), separators=(",", ":"))
-
-
-def _in_sentence(finding: str) -> str:
-    name = display_name(finding)
-    return name if name[:2].isupper() else name[:1].lower() + name[1:]

@@ -230,7 +230,7 @@ class Store:
             kept = connection.scalar(sa.select(films.c.heatmaps).filter_by(case_id=case.id))
         try:
             heatmaps = Heatmaps.from_bytes(kept) if kept else None
-        except (SafetensorError, KeyError):
+        except (SafetensorError, KeyError, ValueError):
             notices = (*case.analysis.notices, "The heatmaps are damaged in the database.")
             return case.analysis.model_copy(update={"notices": notices})
         return case.analysis.model_copy(update={"heatmaps": heatmaps})
