@@ -11,6 +11,7 @@ from uqcxr.calibration.fitting import fit
 from uqcxr.errors import MissingEvidenceError, RunError
 from uqcxr.evidence import aggregating, answers
 from uqcxr.evidence.aggregates import write_aggregates
+from uqcxr.evidence.card import headlines
 from uqcxr.evidence.loading import from_bundle
 from uqcxr.evidence.metric_tables import ALL, pick
 from uqcxr.findings import NIH_NAMES
@@ -43,7 +44,18 @@ def test_radiologists_and_chexnet_agree_with_scikit_learn(aggregated, source):
     )
 
 
-def test_only_readers_outside_the_majority_are_set_beside_the_model(aggregated, source):
+def test_any_abnormality_is_scored_against_the_majority(aggregated, source):
+    bundle, reads = aggregated
+    ill, stored = np.median(reads[:3], axis=0).any(1), source.scored.assessment
+    table = from_bundle(bundle).aggregate("abnormal").set_index("metric")["value"]
+    assert table["auroc"] == pytest.approx(oracle.roc_auc_score(ill, stored.abnormal), abs=1e-4)
+    assert table["films_cleared"] == (ill & (stored.tiers == "clear")).sum()
+    assert None not in {
+        text for title, text in headlines(from_bundle(bundle)).items() if "'s box" not in title
+    }
+
+
+def test_only_readers_outside_the_majority_are_compared_with_the_model(aggregated, source):
     bundle, reads = aggregated
     table, truth = from_bundle(bundle).aggregate("readers"), np.median(reads[:3], axis=0)[:, MASS]
     alarms, found, _ = oracle.roc_curve(truth, source.probability[:, MASS], drop_intermediate=False)

@@ -1,10 +1,14 @@
-from tests.evidence.made_up import write_bundle
+from dataclasses import replace
+
+from tests.evidence.made_up import OWN_FINDINGS, write_bundle
 from uqcxr.bundle import FITTED
 from uqcxr.bundle.fitted import Settings
 from uqcxr.calibration.fitting import fit
 from uqcxr.evidence import scores
-from uqcxr.evidence.card import model_card
+from uqcxr.evidence.card import headlines, model_card
 from uqcxr.evidence.metric_tables import pick, written
+from uqcxr.evidence.source import Scored
+from uqcxr.findings import NIH_NAMES
 
 
 def test_the_card_says_what_the_weights_saw_and_how_each_member_scores(bundle, source):
@@ -15,6 +19,27 @@ def test_the_card_says_what_the_weights_saw_and_how_each_member_scores(bundle, s
     assert "supervised with 7 boxes" in card
     assert "by priority, up to 30% of all" in card
     assert written(pick(scores.by_member(source), "auroc", "second")) in row
+
+
+def test_the_card_follows_the_bundles_own_findings(tmp_path):
+    card = model_card(write_bundle(tmp_path, findings=OWN_FINDINGS))
+    assert "for Mass, Edema, ET tube on" in card
+    assert "| Dice, heart | 0.920 |" in card
+    assert not [name for name in set(NIH_NAMES) - set(OWN_FINDINGS) if name in card]
+
+
+def test_a_bundle_of_the_first_format_says_what_it_cannot_show(bundle, source):
+    outputs = replace(source.scored.outputs, region_boxes=None, noticed=None)
+    fitted = source.scored.fitted.model_copy(update={"abnormality": None, "maps": None})
+    old = replace(source, scored=Scored(outputs, fitted), training={})
+    lacking = {title for title, text in headlines(old).items() if text is None}
+    assert lacking > {
+        "IoU of the box with the best region shown",
+        "Dice, heart",
+        "Films with a notice",
+    }
+    assert "ECE" not in lacking
+    assert "| Dice, heart | this bundle cannot show it |" in model_card(bundle, old)
 
 
 def test_an_imported_bundles_card_claims_no_training(tmp_path):

@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn import metrics as oracle
 
 from tests.evidence.made_up import own_tables, source_of
 from uqcxr.evidence import causes, mistakes
+from uqcxr.evidence.source import CLUSTER, Scored, Source
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -34,6 +37,18 @@ def test_a_column_that_predicts_a_finding_is_the_first_shortcut():
         ]
     )
     assert (table["alone"][2:] < 0.56).all()
+
+
+def test_a_bad_cluster_of_features_is_a_slice(source):
+    outputs, apart = source.scored.outputs, np.arange(len(source.films)) < 400
+    logits = outputs.logits.copy()
+    logits[:, apart, 0] = logits[:, apart, 0][:, ::-1] - 2 * outputs.labels[apart, 0]
+    features = outputs.features + 50 * apart[:, None]
+    scored = Scored(replace(outputs, logits=logits, features=features), source.scored.fitted)
+    planted = Source.from_scored(scored, title="Planted")
+    first = causes.slices(planted).iloc[0]
+    assert first[["finding", "column"]].tolist() == ["Atelectasis", CLUSTER]
+    assert apart[planted.groupings[CLUSTER] == first["value"]].all()
 
 
 def test_an_extra_column_is_a_subgroup():

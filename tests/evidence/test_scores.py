@@ -19,9 +19,10 @@ from uqcxr.evidence import (
     uncertainty,
 )
 from uqcxr.evidence.metric_tables import ALL, pick, tabulate
-from uqcxr.evidence.one_film import labels_on
+from uqcxr.evidence.one_film import labels_on, with_stored_answers
 from uqcxr.evidence.source import Scored
 from uqcxr.findings import NIH_NAMES
+from uqcxr.results import Analysis
 
 EFFUSION = NIH_NAMES.index("Effusion")
 HALF = np.array([0.5])
@@ -61,10 +62,10 @@ def test_f1_without_val_is_not_fitted_to_the_films_that_it_scores():
     assert np.mean(gains) > 0.05
 
 
-def test_the_calibrated_method_is_the_product_and_the_baseline_knows_nothing(source):
+def test_the_weighted_method_is_the_product_and_the_baseline_knows_nothing(source):
     table = scores.by_method(source, "auroc", "brier")
     whole = scores.by_finding(source, "brier", "prevalence_brier")
-    for method, metric in {"Calibrated mean": "brier", scores.BASELINE: "prevalence_brier"}.items():
+    for method, metric in {"Weighted mean": "brier", scores.BASELINE: "prevalence_brier"}.items():
         assert pick(table, "brier", method)["value"] == pytest.approx(pick(whole, metric)["value"])
     assert pick(table, "auroc", scores.BASELINE)["value"] == pytest.approx(0.5)
 
@@ -74,7 +75,7 @@ def test_the_products_f1_is_the_same_in_every_table(source, changes):
     source = replace(source, **changes)
     f1 = pick(scores.by_finding(source, "f1"), "f1")["value"]
     for models, name in {
-        scores.each_method: "Calibrated mean",
+        scores.each_method: "Weighted mean",
         scores.each_member: "Ensemble",
     }.items():
         table = scores.with_f1(source, scores.by_member(source), models)
@@ -85,7 +86,7 @@ def test_the_gain_by_size_ends_at_the_ensembles_over_its_average_member(source):
     sizes = scores.by_ensemble_size(source)
     *alone, together = (
         oracle.roc_auc_score(source.labels, each, sample_weight=source.weights)
-        for each in (*source.members, source.probability)
+        for each in (*source.members, source.members.mean(0))
     )
     assert sizes["members"].tolist() == [1, 2, 3]
     assert sizes["value"].iloc[[0, -1]].tolist() == pytest.approx([0, together - np.mean(alone)])
@@ -137,6 +138,44 @@ def test_pointing_counts_each_boxed_film_once(source):
     assert pick(table, "pointing")["value"] == pytest.approx(30 / 40)
     assert pick(table, "centre")["value"] == 0
     assert set(table["name"]) == {"Effusion", ALL}
+
+
+def test_overlap_is_given_for_the_regions_shown_and_for_all(source):
+    shown = (source.calls[:30, EFFUSION] != -1).sum()
+    table = outlines.overlap(source)
+    assert 0 < shown < 30
+    assert pick(table, "overlap_any")["value"] == pytest.approx(0.5 * 30 / 40)
+    assert pick(table, "overlap", "Effusion")["value"] == pytest.approx(0.5 * shown / 40)
+    never = Scored(source.scored.outputs, source.scored.fitted.model_copy(update={"maps": None}))
+    assert pick(outlines.overlap(replace(source, scored=never)), "overlap")["value"] == 0
+
+
+def test_tiers_and_notices_are_weighted_shares(source):
+    table, tiers = decisions.tier_shares(source), source.scored.assessment.tiers
+    queued, weights = np.isin(tiers, ["critical", "actionable", "doubtful"]), source.weights
+    ours = [
+        pick(table, "share", "Clear"),
+        pick(table, "share", decisions.QUEUED),
+        pick(table, "pneumothorax_caught", decisions.QUEUED),
+        decisions.notices(source).iloc[0],
+    ]
+    assert [row["value"] for row in ours] == pytest.approx(
+        [
+            np.average(tiers == "clear", weights=weights),
+            np.average(queued, weights=weights),
+            np.average(queued, weights=weights * source.films["Pneumothorax"]),
+            weights[::10].sum() / weights.sum(),
+        ]
+    )
+
+
+def test_the_viewer_is_given_the_sources_numbers(source):
+    copy = Analysis(
+        file="a", status="ok", bundle="b", findings=source.scored.assessment.findings(0)
+    )
+    ours = with_stored_answers(copy, source, 5)
+    assert [each.probability for each in ours.findings.values()] == source.probability[5].tolist()
+    assert ours.tier == source.scored.assessment.tiers[5]
 
 
 def test_a_threshold_splits_a_thousand_films():

@@ -30,14 +30,6 @@ TABS = [tab for page, tabs in PAGES.items() for tab in (*tabs, COMPARISONS[page]
 PANELS = [panel for tab in TABS for panel in tab.panels]
 BY_FINDING = [panel for tab in TABS if "finding" in tab.controls for panel in tab.panels]
 NO_NUMBER = re.compile(r"\b(nan|inf)\b")
-LACKING = {
-    "any-abnormality",
-    "do-the-regions-fit",
-    "lungs-and-heart",
-    "films-in-each-tier",
-    "films-with-a-notice",
-    "where-it-does-worst",
-}
 COMPARED = ("side-by-side", "the-difference")
 FROM_LABELS = {
     *("the-paper-s-table-iii-extended", "do-the-probabilities-come-true", "every-film"),
@@ -70,8 +62,11 @@ NEED_COLUMNS = {
 
 @pytest.fixture(scope="module")
 def source(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("charts")
-    bundle = write_bundle(folder / "bundle")
+    return aggregated(tmp_path_factory.mktemp("charts"), NIH_NAMES)
+
+
+def aggregated(folder, findings):
+    bundle = write_bundle(folder / "bundle", findings=findings)
     write_reads(from_bundle(bundle), folder)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(aggregating, "MOST_SAMPLES", 50)
@@ -112,8 +107,8 @@ def drawn(view, panels):
 )
 def test_a_chart_has_a_reading_a_sample_a_table_and_a_valid_figure(source, panel, finding):
     view = View(source, source.external[0], Filters(finding=finding))
-    if panel.key in LACKING:
-        with pytest.raises(MissingEvidenceError, match=r"cannot show|draws them|none does worse"):
+    if panel.draw is causes.slices:  # These films have no bad slice. Those of `own_tables` do.
+        with pytest.raises(MissingEvidenceError, match="none does worse"):
             panel.draw(view)
         return
     chart = panel.draw(view)
@@ -122,14 +117,25 @@ def test_a_chart_has_a_reading_a_sample_a_table_and_a_valid_figure(source, panel
         go.Figure(chart.figure.to_dict())  # Raises on any setting that Plotly does not know.
 
 
-def test_every_chart_follows_the_sources_own_findings():
-    own = source_of(*own_tables())
-    charts = drawn(View(own, own, column="site"), PANELS)
-    assert set(charts) == FROM_LABELS | NEED_BOTH_LABELS | NEED_COLUMNS | {"against-the-paper"}
+def test_every_chart_follows_the_bundles_own_findings(tmp_path):
+    own = aggregated(tmp_path, OWN_FINDINGS)
+    charts = drawn(View(own, own.external[0]), PANELS)
+    assert {panel.key for panel in PANELS} - set(charts) == {"where-it-does-worst"}
+    assert_no_other_findings(charts)
+
+
+def assert_no_other_findings(charts):
     for chart in charts.values():
         shown = f"{chart.reading} {chart.sample} {chart.table.to_csv()} {chart.figure}".lower()
         assert not [n for n in set(NIH_NAMES) - set(OWN_FINDINGS) if n.lower() in shown]
         assert "doe" not in re.findall(r"\w+", shown)
+
+
+def test_every_chart_follows_the_sources_own_findings():
+    own = source_of(*own_tables())
+    charts = drawn(View(own, own, column="site"), PANELS)
+    assert set(charts) == FROM_LABELS | NEED_BOTH_LABELS | NEED_COLUMNS | {"against-the-paper"}
+    assert_no_other_findings(charts)
     assert "ET tube" in charts["auroc-by-finding"].figure.layout.yaxis.ticktext
     assert set(drawn(View(own, filters=Filters(finding="ET tube")), BY_FINDING)) == set(charts) & {
         panel.key for panel in BY_FINDING

@@ -154,8 +154,8 @@ def _limits(bundle: Bundle) -> Iterator[str]:
         "Probabilities hold for the mix of patients that they were calibrated on. Elsewhere, refit "
         "them with `uqcxr calibrate --data`.",
         "The calls' error rates are targets, not guarantees.",
-        "A heatmap shows where the model looked, not the outline of a lesion. A model can lean on "
-        "a chest drain or a caption.",
+        "A heatmap or an outline shows where the model looked, not a lesion's edge. A model can "
+        "lean on a chest drain or a caption.",
         "Children's films, lateral films and other body parts are out of scope.",
     ]
     if training.get("source"):
@@ -163,6 +163,9 @@ def _limits(bundle: Bundle) -> Iterator[str]:
             "NIH's labels were mined from reports by software and are about 90% right. That limits "
             "the model and every metric scored against them."
         )
+    if outlined := bundle.fitted.outlined:
+        names = _escaped(", ".join(map(display_name, outlined)))
+        lines.append(f"Only findings whose outlines proved right on val get any: {names}.")
     recipes, boxes = _recipes(bundle), training.get("data", {}).get("train_boxes")
     if boxes and any(recipe.get("box_weight") for recipe in recipes.values()):
         lines.append(f"The heatmaps were supervised with {boxes:,} boxes on training films.")

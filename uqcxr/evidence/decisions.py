@@ -1,7 +1,6 @@
 """How often the product's decisions are right: calls, triage, tiers and the gate."""
 
 from contextlib import suppress
-from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -11,8 +10,7 @@ from uqcxr.evaluation.bootstrap import group_totals, ratio, totals
 from uqcxr.evaluation.intervals import share_intervals, shares
 from uqcxr.evidence.metric_tables import ALL, exact, stack
 from uqcxr.evidence.source import Source, remembered
-from uqcxr.findings import finding_named
-from uqcxr.results import Tier
+from uqcxr.results import TIERS
 from uqcxr.uncertainty.conformal import NEGATIVE, POSITIVE, UNCERTAIN
 from uqcxr.uncertainty.stored import Floats, Mask
 
@@ -56,10 +54,11 @@ def need_calls(source: Source) -> None:
 @remembered
 def triage_yield(source: Source) -> pd.DataFrame:
     """Return what triage catches, beside other rules that flag the same share of films."""
-    flagged, weights = source.need_scored().assessment.flagged, source.weights
+    scored, weights = source.need_scored(), source.weights
+    flagged = scored.assessment.flagged
     share = float(np.average(flagged, weights=weights))
     rules = {TRIAGE: flagged, BY_PROBABILITY: _highest(source.probability, weights, share)}
-    if any(urgent := [finding_named(each).tier == "critical" for each in source.findings]):
+    if any(urgent := [each.tier == "critical" for each in scored.fitted.findings]):
         rules[BY_URGENT] = _highest(source.probability[:, urgent], weights, share)
     targets = {
         "flagged": np.ones(len(weights)),
@@ -101,11 +100,9 @@ def caught_within_budget(source: Source) -> pd.DataFrame:
 @remembered
 def tier_shares(source: Source) -> pd.DataFrame:
     """Return the share of films, and of pneumothoraces, in each tier and in the first three."""
-    if (tiers := getattr(source.need_scored().assessment, "tiers", None)) is None:
-        raise MissingEvidenceError("This bundle cannot show tiers.")
-    inside = np.asarray(tiers)[:, None] == np.array(get_args(Tier))
+    inside = source.need_scored().assessment.tiers[:, None] == np.array(TIERS)
     inside = np.column_stack([inside, inside[:, :3].any(1)])
-    names = [*(tier.capitalize() for tier in get_args(Tier)), QUEUED]
+    names = [*(tier.capitalize() for tier in TIERS), QUEUED]
     targets = {"share": np.ones(len(inside), bool), **_pneumothoraces(source)}
     return stack(
         *(
@@ -119,7 +116,7 @@ def notices(source: Source) -> pd.DataFrame:
     """Return the share of films that get a notice, here and at other hospitals."""
     tables = []
     for each in (source, *source.external):
-        if (noticed := getattr(each.need_scored().outputs, "noticed", None)) is None:
+        if (noticed := each.need_scored().outputs.noticed) is None:
             raise MissingEvidenceError("This bundle cannot show notices: its outputs hold none.")
         tables.append(
             shares(each.resamples, noticed[:, None], 1, name=each.title, metric="noticed")

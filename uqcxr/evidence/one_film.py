@@ -1,17 +1,13 @@
 """What a source holds on one film."""
 
-from dataclasses import fields
-
 import numpy as np
 import pandas as pd
 
-from uqcxr.evidence.filters import uncertainty_ranks
 from uqcxr.evidence.mistakes import CALLS, NO_FINDING
 from uqcxr.evidence.source import Source
 from uqcxr.findings import display_name
 from uqcxr.presentation.wording import percent
 from uqcxr.results import CALL_WORDS, Analysis
-from uqcxr.uncertainty.decomposition import Decomposition
 
 _CALL_OF = {number: call for call, number in CALLS.items()}
 
@@ -42,20 +38,17 @@ def answers_on(source: Source, row: int) -> pd.DataFrame:
 
 
 def with_stored_answers(analysis: Analysis, source: Source, row: int) -> Analysis:
-    """Put the source's numbers in place of those from analysing another copy of its film."""
-    findings = dict(analysis.findings)
-    for index, name in enumerate(source.findings):
-        if result := findings.get(name):
-            members, cell = source.members[:, row, index], (row, index)
-            stored = {
-                f.name: float(getattr(source.parts, f.name)[cell]) for f in fields(Decomposition)
-            }
-            findings[name] = result.model_copy(
-                update=stored
-                | {
-                    "members": tuple(members[~np.isnan(members)].tolist()),
-                    "call": _CALL_OF[source.calls[cell]],
-                }
-                | {"disagreement_rank": float(uncertainty_ranks(source)[cell])}
-            )
-    return analysis.model_copy(update={"findings": findings})
+    """Put the source's answers in place of those from analysing another copy of its film."""
+    stored = source.need_scored().assessment
+    findings = stored.findings(row)
+    for name, result in findings.items():
+        if result and (fresh := analysis.findings.get(name)):
+            regions = () if fresh.regions and result.call == "negative" else fresh.regions
+            findings[name] = result.model_copy(update={"peak": fresh.peak, "regions": regions})
+    answers = {
+        "findings": findings,
+        "reasons": stored.reasons(row),
+        "tier": str(stored.tiers[row]),
+        "abnormal": None if stored.abnormal is None else float(stored.abnormal[row]),
+    }
+    return analysis.model_copy(update=answers)

@@ -47,13 +47,11 @@ def pointing(source: Source) -> pd.DataFrame:
 def overlap(source: Source) -> pd.DataFrame:
     """Return the IoU of each box with the best region that is shown, and with the best of any."""
     scored = source.need_scored()
-    if (regions := getattr(scored.outputs, "region_boxes", None)) is None:
+    if (regions := scored.outputs.region_boxes) is None:
         raise MissingEvidenceError("This bundle cannot show regions: its members draw none.")
     among, resamples = _need_boxes(source), source.unweighted().resamples
     best = np.where(among, _boxes(source).overlaps(regions), np.nan)
-    shown = np.isin(source.findings, getattr(scored.fitted, "outlined", ())) & (
-        source.calls != NEGATIVE
-    )
+    shown = np.isin(source.findings, scored.fitted.outlined) & (source.calls != NEGATIVE)
     cells = {"overlap": best * shown, "overlap_any": best}
     draws = {metric: with_macro(mean(resamples, each)) for metric, each in cells.items()}
     return tabulate(draws, source.names).dropna().assign(of=among.sum())

@@ -44,8 +44,8 @@ def against_radiologists(
         "label_doubts": _overruled(read, truth),
     }
     assessment = test.need_scored().assessment
-    if (abnormal := getattr(assessment, "abnormal", None)) is not None:
-        clear = np.asarray(getattr(assessment, "tiers", None))[rows] == "clear"
+    if (abnormal := assessment.abnormal) is not None:
+        clear = assessment.tiers[rows] == "clear"
         stated = _abnormal(majority.iloc[places])
         tables["abnormal"] = _against_abnormal(read, stated, abnormal[rows], clear)
     if reads:

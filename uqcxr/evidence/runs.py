@@ -1,19 +1,16 @@
 """Evaluations saved in the user's data folder, one ZIP each, for the pages to open."""
 
-import io
 import re
 import zipfile
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import safetensors.numpy
 from pydantic import BaseModel
 
 from uqcxr.bundle.fitted import Fitted
-from uqcxr.bundle.outputs import Outputs
+from uqcxr.bundle.outputs import Outputs, read_stored_csv
 from uqcxr.datasets.labels import finding_columns
 from uqcxr.errors import RunError
 from uqcxr.evidence.source import Scored, Source
@@ -113,14 +110,7 @@ def _source(name: str, about: _About, files: dict[str, bytes]) -> Source:
     if "fitted.json" in files:
         fitted = Fitted.model_validate_json(files["fitted.json"])
         return Source.from_scored(Scored(Outputs.from_files(files), fitted), **details)
-    numbers = ("weight", "age", "sample_gap", *about.labelled)
-    types: defaultdict[str, type] = defaultdict(lambda: str, dict.fromkeys(numbers, float))
-    films = pd.read_csv(
-        io.BytesIO(files["films.csv"]),
-        dtype=types,
-        keep_default_na=False,
-        na_values={column: [""] for column in numbers},
-    )
+    films = read_stored_csv(files["films.csv"], about.labelled)
     members = safetensors.numpy.load(files["members.safetensors"])["members"]
     return Source(findings=about.findings, films=films, members=members, **details)
 

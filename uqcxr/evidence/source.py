@@ -132,7 +132,7 @@ class Source:
     def groupings(self) -> dict[str, Grouping]:
         """The films' groups by sex, age, view, each extra column, and the members' features."""
         columns = groupings(self.films, extra_columns(self.films))
-        if self.scored and (features := getattr(self.scored.outputs, "features", None)) is not None:
+        if self.scored and (features := self.scored.outputs.features) is not None:
             columns[CLUSTER] = clusters(features)
         return columns
 

@@ -149,9 +149,7 @@ def reliability_grid(view: View) -> Chart:
 def methods(view: View) -> Chart:
     keys = ("ece", "nll", "brier")
     table = scores.by_method(view.source, *keys)
-    ours = METHOD_TITLES[
-        getattr(view.source.need_scored().fitted.calibration, "method", "calibrated")
-    ]
+    ours = METHOD_TITLES[view.source.need_scored().fitted.calibration.method]
     names = [name for name in table["name"].unique() if name != scores.BASELINE]
     traces: list[marks.Trace] = []
     layout = {"yaxis": marks.name_axis([f"{n} (in use)" if n == ours else n for n in names])}

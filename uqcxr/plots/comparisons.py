@@ -75,7 +75,7 @@ def radiologists_majority(view: View) -> Chart:
 
 
 def any_abnormality(view: View) -> Chart:
-    if getattr(view.source.need_scored().assessment, "abnormal", None) is None:
+    if view.source.need_scored().assessment.abnormal is None:
         raise MissingEvidenceError("This bundle cannot show one probability for the whole film.")
     table = view.source.aggregate("abnormal")
     cleared = pick(table, "cleared", ABNORMAL)

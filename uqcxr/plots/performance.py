@@ -180,8 +180,8 @@ def ensemble_size(view: View) -> Chart:
     fewer = f"; {pair['members']:.0f} gain {pair['value']:+.3f}" if len(table) > 2 else ""
     return Chart(
         reading=(
-            f"All {whole['members']:.0f} members together gain {written(whole, '+.3f')} in mean "
-            f"AUROC on their average{fewer}."
+            f"The plain mean of all {whole['members']:.0f} members gains {written(whole, '+.3f')} "
+            f"in mean AUROC on their average{fewer}."
         ),
         sample=view.source.sample,
         table=table,
@@ -190,5 +190,5 @@ def ensemble_size(view: View) -> Chart:
             xaxis=marks.axis("Members", tickvals=table["members"].tolist()),
             yaxis=marks.axis("Gain in mean AUROC", tickformat="+.3f"),
         ),
-        note="The band is the paired 95% interval. Each size averages a few plain means.",
+        note="The band is the paired 95% interval. Each size averages a few subsets.",
     )

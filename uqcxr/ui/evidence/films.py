@@ -161,8 +161,11 @@ def _show_answers(source: Source, row: int, caption: str, width: int | None = No
 
 @remembered
 def _is_of_this_bundle(source: Source) -> bool:
-    scored = source.scored
-    return scored is not None and scored.fitted.to_json() == shell.bundle().fitted.to_json()
+    """Only the same members, fitted on the same films, have the same calibration."""
+    if source.scored is None:
+        return False
+    theirs, ours = source.scored.fitted.calibration, shell.bundle().fitted.calibration
+    return theirs.model_dump_json() == ours.model_dump_json()
 
 
 def _analysis(source: Source, row: int, path: Path | None) -> Analysis | None:
