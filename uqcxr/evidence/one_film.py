@@ -6,8 +6,7 @@ import pandas as pd
 from uqcxr.evidence.mistakes import CALLS, NO_FINDING
 from uqcxr.evidence.source import Source
 from uqcxr.findings import display_name
-from uqcxr.presentation.wording import percent
-from uqcxr.results import CALL_WORDS, Analysis
+from uqcxr.results import CALL_WORDS, Analysis, percent
 
 _CALL_OF = {number: call for call, number in CALLS.items()}
 

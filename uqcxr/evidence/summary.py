@@ -77,7 +77,7 @@ def scarcity_note(source: Source) -> str:
     """Name the findings whose intervals are too narrow, if there are any."""
     if not source.scarce:
         return ""
-    names = ", ".join(display_name(finding).lower() for finding in source.scarce)
+    names = ", ".join(display_name(finding, in_sentence=True) for finding in source.scarce)
     return f"Intervals are too narrow where only a few patients have the finding: {names}."
 
 

@@ -14,8 +14,7 @@ from uqcxr.plots.forest import forest
 from uqcxr.plots.style import BAD, LAYOUT, MARKERS, SECOND
 from uqcxr.plots.wording import ranked, spoken
 from uqcxr.presentation.palette import ACCENT, MUTED, TEXT, translucent
-from uqcxr.presentation.wording import percent
-from uqcxr.results import CALL_WORDS
+from uqcxr.results import CALL_WORDS, percent
 
 _MOST_POINTS = 2000
 

@@ -11,8 +11,8 @@ from uqcxr.findings import display_name
 
 
 def spoken(name: str) -> str:
-    """Return a finding as it is said within a sentence. An abbreviation keeps its capitals."""
-    return " ".join(word if word.isupper() else word.lower() for word in display_name(name).split())
+    """Return a finding as it is said within a sentence."""
+    return display_name(name, in_sentence=True)
 
 
 def listing(words: Iterable[str]) -> str:

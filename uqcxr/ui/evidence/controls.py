@@ -155,7 +155,7 @@ def _hidden_filters(filters: Filters) -> dict[str, tuple[str, ...]]:
             "uncertainty_max",
         ),
         f"Age {filters.age_min:g} to {filters.age_max:g}": ("age_min", "age_max"),
-        f"Labelled {display_name(filters.labelled or '').lower()}": ("labelled",),
+        f"Labelled {display_name(filters.labelled or '', in_sentence=True)}": ("labelled",),
         "With a box": ("boxed",),
         "Picked on a chart": ("picked",),
     } | {f"{column}: {group}": (GROUP + column,) for column, group in filters.groups.items()}
