@@ -240,6 +240,7 @@ def _standing(source: Source, order: Order) -> Floats:
     return source.probability if order == "likeliest" else _uncertainty(source)
 
 
+@remembered
 def _numbers(source: Source) -> NDArray[np.intp]:
     """A case keeps its number as others are signed or deleted. Other sources never change."""
     return np.arange(len(source.films)) if source.cases is None else source.cases

@@ -55,11 +55,11 @@ def stored_source(name: str) -> Source:
 
 
 def warm_up() -> None:
-    """Do ahead of the first visit what would make it slow: the imports, and the first charts."""
+    """Do ahead of the first visit what would make it slow: the imports, and the charts' tables."""
     if "test" in shell.bundle().output_names:
         view = View(stored_source("test"))
         for tabs in PAGES.values():
-            for panel in tabs[0].panels:
+            for panel in (panel for tab in tabs for panel in tab.panels):
                 with suppress(MissingEvidenceError):
                     panel.draw(view)
 
