@@ -10,6 +10,8 @@ AUTH = {
     "client_secret": "secret",
     "server_metadata_url": "https://id.hospital.example/metadata",
 }
+READER = {"email": "reader@hospital.example"}
+GOOGLE = {"iss": "https://accounts.google.com", "email_verified": True}
 ALLOW = {"allow": ["Reader@Hospital.example", "@radiology.example"]}
 
 
@@ -62,6 +64,12 @@ def test_half_made_settings_are_refused_with_the_cause(address, auth, own, cause
         ({"email": "a@not-radiology.example"}, False),
         ({"email": "a@radiology.example@other.example"}, False),
         ({"email": "@radiology.example"}, False),
+        (READER | {"tid": "tenant"}, False),
+        (READER | {"tid": "tenant", "xms_edov": False}, False),
+        (READER | {"tid": "tenant", "xms_edov": True}, True),
+        (READER | GOOGLE, False),
+        (READER | GOOGLE | {"hd": "hospital.example"}, True),
+        (READER | GOOGLE | {"hd": "hospital.example", "email_verified": False}, False),
         ({"name": "reader@hospital.example"}, False),
     ],
 )

@@ -61,9 +61,9 @@ class Policy:
         return bool(self.allowed)
 
     def admits(self, claims: Mapping[str, Any]) -> bool:
-        """Judge an ID token. Some providers never say whether an address is verified."""
+        """Judge an ID token."""
         email = str(claims.get("email") or "")
-        if str(claims.get("email_verified")).lower() == "false" or not email.isascii():
+        if not (email.isascii() and _is_verified(email.lower(), claims)):
             return False
         person, _, domain = email.lower().rpartition("@")
         return bool(person and self.allowed & {f"{person}@{domain}", f"@{domain}"})
@@ -84,6 +84,22 @@ def is_loopback(address: str | None) -> bool:
         return address == "localhost" or ipaddress.ip_address(address or "").is_loopback
     except ValueError:
         return False
+
+
+def _is_verified(email: str, claims: Mapping[str, Any]) -> bool:
+    def says(claim: str) -> str:
+        return str(claims.get(claim, "")).lower()
+
+    # Entra ID, whose tokens name a tenant, lets a user state any address. It vouches for one only
+    # in this optional claim.
+    if "tid" in claims or "xms_edov" in claims:
+        return says("xms_edov") in ("true", "1")
+    # A private Google account keeps a work address after its owner has left that workplace.
+    if says("iss").removeprefix("https://") == "accounts.google.com":
+        is_managed = bool(claims.get("hd")) or email.endswith("@gmail.com")
+        return is_managed and says("email_verified") == "true"
+    # Some providers never say.
+    return says("email_verified") != "false"
 
 
 def _is_address_or_domain(entry: object) -> bool:
