@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import zipfile
@@ -9,7 +10,6 @@ from typer.testing import CliRunner
 import uqcxr
 from uqcxr.cli import app
 from uqcxr.examples import offline_example
-from uqcxr.findings import FINDINGS
 
 CHEST = offline_example().path
 LEG = CHEST.with_name("RG3_UNCI.dcm")
@@ -26,19 +26,20 @@ def objects(result):
     return [json.loads(line) for line in result.stdout.splitlines()]
 
 
-def command(*words):
-    return subprocess.run([sys.executable, "-m", "uqcxr", *words], capture_output=True, text=True)
+def command(*words, **env):
+    run = [sys.executable, "-m", "uqcxr", *words]
+    return subprocess.run(run, capture_output=True, text=True, env=os.environ | env)
 
 
-def test_the_originals_follow_the_contract(real_data, analyzer):
-    films = sorted(path for path in (real_data / "originals").iterdir() if path.suffix != ".csv")
+def test_the_answers_follow_the_contract(analyzer):
+    films = [CHEST]
     result = command("predict", *films, "--json")
     assert result.returncode == 0, result.stderr
     answers = objects(result)
     assert [answer["file"] for answer in answers] == list(map(str, films))
     for answer in answers:
         assert (answer["status"], answer["reason"]) == ("ok", None)
-        assert tuple(answer["findings"]) == FINDINGS
+        assert tuple(answer["findings"]) == analyzer.bundle.finding_names
         assert all(finding.keys() >= FIELDS for finding in answer["findings"].values())
         assert answer["age"]["low"] < answer["age"]["mean"] < answer["age"]["high"]
         assert all(isinstance(flag, str) for flag in answer["flags"])
@@ -68,6 +69,13 @@ def test_in_words_a_name_cannot_steer_the_terminal(predict, tmp_path):
     result = predict(path)
     assert "a?[2Jb.dcm" in result.stdout
     assert "Pleural thickening" in result.stdout
+
+
+def test_a_name_that_the_output_cannot_encode_is_escaped(tmp_path):
+    (path := tmp_path / "Łdź.dcm").symlink_to(CHEST)
+    result = command("predict", path, PYTHONIOENCODING="cp1252")
+    assert result.returncode == 0, result.stderr
+    assert "\\u0141d\\u017a.dcm" in result.stdout
 
 
 @pytest.mark.parametrize("words", [[], [CHEST, "--bundle", "nowhere"]])

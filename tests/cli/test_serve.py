@@ -1,4 +1,6 @@
+import shutil
 import socket
+import subprocess
 import tomllib
 
 import pytest
@@ -46,3 +48,17 @@ def test_streamlits_theme_has_the_palettes_colours():
     names = ("background", "secondaryBackground", "border", "text", "link")
     colours = [palette.BACKGROUND, palette.RAISED, palette.BORDER, palette.TEXT, palette.ACCENT]
     assert [theme[f"{name}Color"] for name in names] == colours
+
+
+def test_a_clone_with_autocrlf_converts_no_file_of_the_bundle(tmp_path):
+    def git(*words):
+        settings = ("-c", "core.autocrlf=true")
+        subprocess.run(["git", *settings, *words], cwd=tmp_path, check=True, capture_output=True)
+
+    shutil.copy(ROOT / ".gitattributes", tmp_path)
+    (fitted := tmp_path / "fitted.json").write_bytes(b"{\n}\n")
+    git("init")
+    git("add", ".")
+    fitted.unlink()
+    git("checkout-index", "fitted.json")
+    assert fitted.read_bytes() == b"{\n}\n"

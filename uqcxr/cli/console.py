@@ -1,5 +1,6 @@
 """What the commands share: the bundle option, messages and progress."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -30,7 +31,10 @@ def require_new(folder: Path) -> None:
 
 def show(text: str, *, err: bool = False) -> None:
     """Print lines that may hold words from a file, which a terminal must not act on."""
-    typer.echo("\n".join(map(printable, text.split("\n"))), err=err)
+    lines = "\n".join(map(printable, text.split("\n")))
+    # Output that is redirected on Windows has a code page, which lacks most letters.
+    encoding = (sys.stderr if err else sys.stdout).encoding
+    typer.echo(lines.encode(encoding, "backslashreplace").decode(encoding), err=err)
 
 
 def tell(message: str) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from uqcxr.cli.console import BundleOption, progress_bar, tell
+from uqcxr.cli.console import BundleOption, progress_bar, show, tell
 from uqcxr.findings import display_name
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def predict(
         # A bar would be drawn over results that go to the same terminal.
         task = progress.add_task("Analysing", total=None, visible=not sys.stdout.isatty())
         for analysis in analyses:
-            typer.echo(json.dumps(analysis.to_dict()) if as_json else _in_words(analysis))
+            show(json.dumps(analysis.to_dict()) if as_json else _in_words(analysis))
             inputs, analysed = inputs + 1, analysed + (analysis.status == "ok")
             progress.advance(task)
     tell(f"Analysed {analysed} of {inputs}. {NOT_A_DEVICE}")
@@ -63,5 +63,5 @@ def _in_words(analysis: "Analysis") -> str:
         lines.append(f"  never learned: {', '.join(lacking)}")
     if age := analysis.age:
         lines.append(f"  age {age.mean:.0f} (95% interval {age.low:.0f} to {age.high:.0f})")
-    # A file's name must not be able to steer the terminal.
-    return "\n".join("".join(c if c.isprintable() else "?" for c in line) for line in lines) + "\n"
+    # A file's name must not be able to pass for further lines.
+    return "\n".join(line.replace("\n", "?") for line in lines) + "\n"
