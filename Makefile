@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-code test-browser benchmark
+.PHONY: run test test-code test-scripts test-browser benchmark
 
 run: .venv/installed
 	$(BIN)/uqcxr serve
@@ -13,7 +13,10 @@ test: .venv/installed-dev
 test-browser: .venv/installed-dev
 	$(BIN)/pytest -m browser
 
-test-code: .venv/installed-dev
+test-scripts: node_modules/.package-lock.json
+	npm test
+
+test-code: .venv/installed-dev test-scripts
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
@@ -22,6 +25,9 @@ test-code: .venv/installed-dev
 
 benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --no-audit --no-fund
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

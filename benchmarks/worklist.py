@@ -15,7 +15,7 @@ from playwright.sync_api import Page, sync_playwright
 import uqcxr
 from benchmarks.rows import Row, seconds
 from tests.browser.driving import PATIENCE_SECONDS, Server, launch_chromium, open_analyse
-from tests.browser.reading_room import open_room, press, store_in, wait_for_case
+from tests.browser.reading_page import open_reading, press, store_in, wait_for_case
 from uqcxr.examples import offline_example
 from uqcxr.findings import Finding
 from uqcxr.imaging.film import FilmDetails
@@ -128,7 +128,7 @@ def _in_chromium(home: Path, store: Store) -> Iterator[Row]:
         page.set_default_timeout(PATIENCE_SECONDS * 1000)
         page.add_init_script(_NOTE_KEYS)
         open_analyse(page, server)  # The model has then loaded, and takes no core from the reader.
-        wait_for_case(open_room(page, server), order[0])
+        wait_for_case(open_reading(page, server), order[0])
         for pace, pause, ids in (
             (f"{_READING_MS / 1000} s a case", _READING_MS, order[1 : _READ_CASES + 1]),
             ("with no pause at all", 0, order[_READ_CASES + 1 :]),
@@ -138,13 +138,13 @@ def _in_chromium(home: Path, store: Store) -> Iterator[Row]:
                 page.wait_for_timeout(pause)
                 press(page, "r")
                 ready = f":scope[data-case='{case_id}'] .current .painted"
-                waits.append(_waited(page, "Enter", ".room", ready))
+                waits.append(_waited(page, "Enter", ".reading-page", ready))
             measured = f"{statistics.median(waits):.0f} ms, at worst {max(waits):.0f} ms"
             yield Row(f"Next 3.6-megapixel case on screen, {pace}", measured)
         press(page, "w")
         page.locator("tbody tr").first.wait_for()
         second = case_ids(store, CaseFilter(), limit=51)[-1]
-        waited = _waited(page, "ArrowRight", ".board", f"tr[data-case='{second}']")
+        waited = _waited(page, "ArrowRight", ".worklist-page", f"tr[data-case='{second}']")
         yield Row(f"Next page of the list on screen, {MANY:,} cases", f"{waited:.0f} ms")
 
 

@@ -1,9 +1,7 @@
 """Drop films, and read what the model makes of them."""
 
 from uqcxr.ui import shell
-from uqcxr.ui.analyse.station import show_station
+from uqcxr.ui.analyse.page import show_analyse
 
 shell.open_page()
-shell.fill_window()
-shell.analyzer()
-show_station()
+show_analyse()

@@ -1,8 +1,7 @@
 """One case at a time: the film, the model's answer and the reader's verdict."""
 
 from uqcxr.ui import shell
-from uqcxr.ui.reading.room import show_room
+from uqcxr.ui.reading.pages import show_reading
 
 shell.open_page()
-shell.fill_window()
-show_room()
+show_reading()

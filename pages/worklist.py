@@ -1,8 +1,7 @@
 """The cases that wait to be read, and the way in for new films."""
 
 from uqcxr.ui import shell
-from uqcxr.ui.reading.board import show_board
+from uqcxr.ui.reading.pages import show_worklist
 
 shell.open_page()
-shell.fill_window()
-show_board()
+show_worklist()

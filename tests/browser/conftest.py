@@ -4,6 +4,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.browser.driving import Server, launch_chromium, open_analyse
+from tests.browser.reading_page import store_in
+from uqcxr.review.schema import cases
 
 expect.set_options(timeout=120_000)
 
@@ -25,6 +27,24 @@ def server(tmp_path_factory, shared_cache, chromium):
         yield started
 
 
+@pytest.fixture(scope="session")
+def site(tmp_path_factory, shared_cache):
+    """One server for the tests that fill its worklist."""
+    with Server(tmp_path_factory.mktemp("site")).wait() as started:
+        yield started
+        assert "Traceback" not in started.log
+        assert "Doe" not in started.log
+
+
+@pytest.fixture
+def store(site):
+    opened = store_in(site.home)
+    with opened.database.writing() as connection:
+        connection.execute(cases.delete())
+    yield opened
+    opened.database.engine.dispose()
+
+
 @pytest.fixture
 def serve(tmp_path):
     """Start a server for this test alone: `serve(*args, env={...}, home=path)`."""
@@ -40,8 +60,11 @@ def serve(tmp_path):
 
 
 @pytest.fixture
-def new_page(chromium):
-    """Open a page with its own cookies. A script error or a call to another host fails the test."""
+def new_page(chromium, serve):
+    """Open a page with its own cookies. A script error or a call to another host fails the test.
+
+    It asks for `serve` so as to close first: a page whose server dies cannot load its scripts.
+    """
     contexts, faults = [], []
 
     def check_request(request):
@@ -54,8 +77,9 @@ def new_page(chromium):
         if any(sign in message.text for sign in ("Content Security Policy", "BidiComponent Error")):
             faults.append(message.text)
 
-    def open_page(width=1366, height=768):
-        contexts.append(chromium.new_context(viewport={"width": width, "height": height}))
+    def open_page(width=1366, height=768, **options):
+        size = {"width": width, "height": height}
+        contexts.append(chromium.new_context(viewport=size, **options))
         contexts[-1].set_default_timeout(120_000)
         contexts[-1].on("request", check_request)
         contexts[-1].on("console", check_message)

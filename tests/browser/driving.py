@@ -1,5 +1,6 @@
 """Starting the app and Chromium, for the browser tests and the benchmarks."""
 
+import io
 import os
 import shutil
 import socket
@@ -8,6 +9,10 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
+import pydicom
+
+from uqcxr.examples import offline_example
 from uqcxr.presentation.wording import percent
 from uqcxr.results import CALL_WORDS
 
@@ -93,6 +98,25 @@ def upload(page, *files):
     )
 
 
+def drop(page, *paths):
+    """Drop files and folders on the page, as from a file manager."""
+    session = page.context.new_cdp_session(page)
+    data = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
+    for step in ("dragEnter", "dragOver", "drop"):
+        session.send("Input.dispatchDragEvent", {"type": step, "x": 500, "y": 400, "data": data})
+
+
+def small_dicom(turns=0, **tags):
+    """Return the built-in example at a quarter of its size."""
+    dataset = pydicom.dcmread(offline_example().path)
+    pixels = np.rot90(dataset.pixel_array[::4, ::4], turns)
+    dataset.PixelData, (dataset.Rows, dataset.Columns) = pixels.tobytes(), pixels.shape
+    dataset.SpecificCharacterSet = "ISO_IR 192"
+    dataset.update(tags)
+    dataset.save_as(saved := io.BytesIO())
+    return saved.getvalue()
+
+
 def wait_for_film(page, name):
     """Wait until the Analyse page has painted this film, which comes with its result.
 
@@ -100,7 +124,7 @@ def wait_for_film(page, name):
     """
     return page.wait_for_function(
         """name => {
-          const hosts = document.querySelectorAll(".st-key-station *");
+          const hosts = document.querySelectorAll(".st-key-analyse *");
           const root = [...hosts].find((host) => host.shadowRoot)?.shadowRoot;
           const heading = root?.querySelector(".heading:has(button) h2");
           const shown = heading?.textContent === name && root.querySelector(".viewer.painted");

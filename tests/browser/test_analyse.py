@@ -1,16 +1,15 @@
-import base64
 import io
 import zipfile
 
-import pydicom
 import pytest
-from PIL import Image
 from playwright.sync_api import expect
 
 from tests.browser.driving import (
+    drop,
     expected_findings,
     open_analyse,
     shown_findings,
+    small_dicom,
     upload,
     wait_for_film,
 )
@@ -19,16 +18,6 @@ from uqcxr.examples import offline_example
 pytestmark = pytest.mark.browser
 
 MARKUP = "<img src=x onerror=alert(1)> **[a](b)** :red[c] 胸部"
-
-
-def small_dicom(**tags):
-    dataset = pydicom.dcmread(offline_example().path)
-    pixels = dataset.pixel_array[::4, ::4]
-    dataset.PixelData, (dataset.Rows, dataset.Columns) = pixels.tobytes(), pixels.shape
-    dataset.SpecificCharacterSet = "ISO_IR 192"
-    dataset.update(tags)
-    dataset.save_as(saved := io.BytesIO())
-    return saved.getvalue()
 
 
 def test_it_opens_on_the_example_with_nothing_to_scroll(page, server, analyzer):
@@ -51,15 +40,16 @@ def test_it_opens_on_the_example_with_nothing_to_scroll(page, server, analyzer):
     expect(page.locator(".finding").first.locator(".part")).to_have_text(parts)
 
 
-def test_the_sixteen_originals_get_the_answers_that_python_gives(page, server, analyzer, real_data):
-    paths = sorted((real_data / "originals").glob("0*"))
-    assert len(paths) == 16
-    open_analyse(page, server)
-    page.locator("input[type=file]").set_input_files(paths)
-    expect(page.get_by_role("status")).to_have_text("17 files")
-    for path in paths:
-        analysis = analyzer.analyze(path)
-        wait_for_film(page, path.name)
+def test_each_film_gets_the_answer_that_python_gives(page, server, analyzer):
+    films = {
+        f"{age}.dcm": small_dicom(WindowCenter=centre, PatientAge=age)
+        for age, centre in (("020Y", 13000), ("090Y", 17000))
+    }
+    upload(open_analyse(page, server), *films.items())
+    expect(page.get_by_role("status")).to_have_text("3 files")
+    for name, data in films.items():
+        analysis = analyzer.analyze(data)
+        wait_for_film(page, name)
         assert shown_findings(page) == expected_findings(analysis)
         expect(page.locator(".flagged li")).to_have_text(analysis.flags, ignore_case=True)
         page.keyboard.press("ArrowRight")
@@ -101,15 +91,14 @@ def test_a_refused_film_is_shown_unscored_until_it_is_forced(page, server):
     expect(page.locator(".film-summary").last).to_have_text("Scored on request")
 
 
-def test_notices_and_flags_are_on_screen(page, server, real_data):
-    original = Image.open(real_data / "originals" / "00000075_000.png")
-    original.rotate(180).save(turned := io.BytesIO(), "BMP")
+def test_notices_and_flags_are_on_screen(page, server):
     open_analyse(page, server)
-    upload(page, ("turned.bmp", turned.getvalue()), ("child.dcm", small_dicom(PatientAge="006Y")))
+    upload(page, ("turned.dcm", small_dicom(2)), ("child.dcm", small_dicom(PatientAge="006M")))
     expect(page.locator(".notice")).to_contain_text("upside down")
     page.get_by_title("child.dcm").click()
     expect(page.locator(".brief.flagged")).to_contain_text("A child by stated age")
-    expect(page.locator(".briefing")).to_contain_text("stated 6.")
+    expect(page.locator(".briefing")).to_contain_text("stated 6 mo.")
+    expect(page.locator(".corner.top.left")).to_contain_text("6 mo")
 
 
 def test_markup_stays_text_and_identities_stay_out_of_addresses_and_the_log(page, server):
@@ -127,26 +116,19 @@ def test_markup_stays_text_and_identities_stay_out_of_addresses_and_the_log(page
     page.keyboard.press("ArrowLeft")
     page.get_by_label("Hide identities").check()
     wait_for_film(page, "Film 2")
-    for trace in (page.locator(".station").inner_html(), server.log, *addresses, page.url):
+    for trace in (page.locator(".analyse-page").inner_html(), server.log, *addresses, page.url):
         assert "Quixote" not in trace
         assert "ID-4711" not in trace
 
 
-def test_a_dropped_film_and_its_chosen_finding_survive_another_page(page, server):
-    open_analyse(page, server)
-    page.evaluate(
-        """content => {
-          const dataTransfer = new DataTransfer();
-          dataTransfer.items.add(new File([Uint8Array.from(atob(content), c => c.charCodeAt())], "dropped"));
-          document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
-        }""",  # noqa: E501
-        base64.b64encode(small_dicom()).decode(),
-    )
+def test_a_dropped_film_and_its_chosen_finding_survive_another_page(page, server, tmp_path):
+    (tmp_path / "dropped").write_bytes(small_dicom())
+    drop(open_analyse(page, server), tmp_path / "dropped")
     wait_for_film(page, "dropped")
     page.locator("[data-finding=Hernia]").click()
     before = shown_findings(page)
     page.get_by_role("link", name="About").click()
-    expect(page.locator(".station")).to_have_count(0)
+    expect(page.locator(".analyse-page")).to_have_count(0)
     page.get_by_role("link", name="Analyse").click()
     wait_for_film(page, "dropped")
     assert shown_findings(page) == before

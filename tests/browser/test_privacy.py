@@ -1,15 +1,14 @@
 """The `page` fixture fails any test in which a request goes to another host."""
 
-import threading
-from functools import partial
 from http.client import HTTPConnection
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import psutil
 import pytest
 from playwright.sync_api import expect
 
 from tests.browser.driving import STREAMLIT, free_port, open_analyse, wait_for_film, wait_for_run
+from tests.review.made_up import picture
+from uqcxr.examples import nih_examples
 from uqcxr.ui.router import PAGES
 
 pytestmark = pytest.mark.browser
@@ -30,19 +29,19 @@ def assert_on_loopback_only(server):
 def test_a_foreign_host_header_is_refused(server):
     assert status(server) == 200
     assert status(server, Host=f"localhost:{server.port}") == 200
-    for path in ("/", "/worklist", "/_stcore/health", "/scripts/viewer/dom.js"):
+    for path in ("/", "/worklist", "/_stcore/health", "/scripts/shared/dom.js"):
         assert status(server, path=path, Host="other.example") == 400
 
 
-def test_only_scripts_are_served_from_the_assets(server):
-    assert status(server, path="/scripts/viewer/dom.js") == 200
-    assert status(server, path="/scripts/bundle/manifest.json") == 404
+def test_only_scripts_are_served(server):
+    assert status(server, path="/scripts/shared/dom.js") == 200
+    assert status(server, path="/scripts/shared/base.css") == 404
 
 
 def test_no_page_asks_anything_of_another_host(page, server):
     open_analyse(page, server)
     for title in list(PAGES.values())[1:]:
-        # Not by mouse: the reading room asks for a name in a dialog that covers the links.
+        # Not by mouse: the Reading page asks for a name in a dialog that covers the links.
         page.get_by_test_id("stHeader").get_by_text(title).first.dispatch_event("click")
         expect(page).to_have_title(f"{title} · uqcxr")
         wait_for_run(page)
@@ -51,7 +50,7 @@ def test_no_page_asks_anything_of_another_host(page, server):
     assert_on_loopback_only(server)
 
 
-def test_under_streamlit_run_nothing_is_fetched_or_stored_unasked(page, serve, real_data):
+def test_under_streamlit_run_nothing_is_fetched_or_stored_unasked(page, serve):
     port = free_port()
     server = serve(command=STREAMLIT, env={"UQCXR_EXAMPLES_MIRROR": f"http://127.0.0.1:{port}"})
     open_analyse(page, server)
@@ -63,12 +62,10 @@ def test_under_streamlit_run_nothing_is_fetched_or_stored_unasked(page, serve, r
     expect(page.locator(".message")).to_contain_text("seems to be offline")
     page.get_by_label("Dismiss").click()
     expect(page.locator(".message")).to_be_hidden()
-    handler = partial(SimpleHTTPRequestHandler, directory=real_data / "originals")
-    with ThreadingHTTPServer(("127.0.0.1", port), handler) as mirror:
-        threading.Thread(target=mirror.serve_forever, daemon=True).start()
-        page.get_by_role("button", name="Fetch 12 NIH examples").click()
-        expect(page.get_by_role("status")).to_have_text("13 files")
-        mirror.shutdown()
+    for name in (example.name for example in nih_examples()):
+        (server.home / "examples" / name).write_bytes(picture(0))
+    page.get_by_role("button", name="NIH examples").click()
+    expect(page.get_by_role("status")).to_contain_text("13 files")
     assert [folder.name for folder in server.home.iterdir()] == ["examples"]
 
     page.keyboard.press("ArrowRight")

@@ -1,4 +1,4 @@
-"""The worklist, the reading room and the summary, as a radiologist uses them."""
+"""The worklist, the Reading page and the summary, as a radiologist uses them."""
 
 import csv
 import zipfile
@@ -7,20 +7,28 @@ from datetime import date
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.driving import PATIENCE_SECONDS, Server, upload
-from tests.browser.reading_room import (
-    open_room,
+from tests.browser.driving import PATIENCE_SECONDS, open_analyse, upload
+from tests.browser.reading_page import (
+    open_reading,
     press,
+    queue_up,
     shown_marks,
     store_in,
     wait_for_case,
     wait_until_saved,
 )
-from tests.review.made_up import ALL_ABSENT, add, analysis_of, dicom, sign, unflagged_seeds
-from uqcxr.findings import FINDINGS
+from tests.review.made_up import (
+    ALL_ABSENT,
+    add,
+    analysis_of,
+    as_lateral,
+    dicom,
+    sign,
+    unflagged_seeds,
+)
+from uqcxr.findings import NIH_NAMES
 from uqcxr.review.cases import standing
-from uqcxr.review.listing import Selection, case_ids
-from uqcxr.review.schema import cases
+from uqcxr.review.listing import CaseFilter, case_ids
 
 pytestmark = pytest.mark.browser
 
@@ -28,33 +36,17 @@ MARKUP = '<img src=x onerror="throw 1"> **bold** :red[x]'
 JANE = {"patient_name": "Doe, Jane", "patient_id": "P4711", "sex": "F", "age_years": 61}
 
 
-@pytest.fixture(scope="module")
-def site(tmp_path_factory, shared_cache):
-    with Server(tmp_path_factory.mktemp("site")).wait() as server:
-        yield server
-        assert "Traceback" not in server.log
-        assert "Doe" not in server.log
-
-
-@pytest.fixture
-def store(site):
-    opened = store_in(site.home)
-    with opened.database.writing() as connection:
-        connection.execute(cases.delete())
-    yield opened
-    opened.database.engine.dispose()
-
-
-def queue_up(store, count):
-    """Add flagged films, the most pressing last, and return them in the order of reading."""
-    return [add(store, seed, priority=(seed + 1) / 100) for seed in range(count)][::-1]
-
-
 def received(page):
-    """Return a list that fills with all that the server sends to this page."""
-    frames = []
-    page.on("websocket", lambda socket: socket.on("framereceived", lambda it: frames.append(it)))
-    return frames
+    """Return a list that fills with all that the routes send to this page."""
+    bodies = []
+
+    def note(route):
+        response = route.fetch()
+        bodies.append(response.body())
+        route.fulfill(response=response)
+
+    page.route("**/api/**", note)
+    return bodies
 
 
 def saved_by(page, menu, item):
@@ -89,7 +81,7 @@ def test_fifty_films_are_cleared_without_the_mouse(site, store, page):
 
 def test_marks_notes_undo_and_skipping(site, store, page):
     first, second, third = queue_up(store, 3)
-    wait_for_case(open_room(page, site), first)
+    wait_for_case(open_reading(page, site), first)
     press(page, "Enter")
     expect(page.locator(".said")).to_contain_text("Mark a finding")
     press(page, "u a ArrowUp Backspace r z n")
@@ -122,7 +114,7 @@ def test_marks_notes_undo_and_skipping(site, store, page):
         ("undone", {}),
         ("signed", {"Effusion": "present"}),
     ]
-    assert case_ids(store, Selection()) == [second]
+    assert case_ids(store, CaseFilter()) == [second]
 
 
 def test_read_first_sends_nothing_of_the_model_until_the_read_is_committed(site, store, page):
@@ -130,16 +122,17 @@ def test_read_first_sends_nothing_of_the_model_until_the_read_is_committed(site,
     sign(store, pressing, "Dr B")
     later = add(store, 7, priority=0.9, finding="Edema")
     page.add_init_script("localStorage.setItem('uqcxr.readFirst', true)")
-    frames = received(page)
+    bodies = received(page)
     page.goto(f"{site.url}/worklist")
     expect(page.locator("tbody a")).to_have_text([f"#{earliest}", f"#{later}"])
-    wait_for_case(open_room(page, site), earliest)
+    expect(page.get_by_role("tab")).to_have_text(["To read2", "Signed1", "All3"])
+    wait_for_case(open_reading(page, site), earliest)
     expect(page.locator(".finding > :first-child").first).to_have_text("Atelectasis")
-    assert not [it for it in frames if b"uspected effusion" in it or b'"probability"' in it]
+    assert not [it for it in bodies if b"uspected effusion" in it or b'"probability"' in it]
 
     press(page, "r Enter")
     expect(page.locator(".brief.flagged")).to_contain_text("Suspected effusion")
-    assert any(b"uspected effusion" in it for it in frames)
+    assert any(b"uspected effusion" in it for it in bodies)
     press(page, "p Enter")
     wait_for_case(page, later)
     expect(page.locator(".finding-percent")).to_have_count(0)
@@ -150,6 +143,9 @@ def test_read_first_sends_nothing_of_the_model_until_the_read_is_committed(site,
     page.get_by_role("link", name="Summary").click()
     expect(page.get_by_test_id("stMetric").last).to_contain_text("1 of 1")
     expect(page.locator("p.reading").first).to_contain_text("27 of 28 firm calls")
+    page.get_by_text("Hidden under Read first").wait_for()
+    page.unroute_all(behavior="wait")
+    page.evaluate("localStorage.clear(), dispatchEvent(new StorageEvent('storage'))")
     expect(page.locator("p.reading").last).to_contain_text("100% of 3 analysed films")
     page.locator(".js-plotly-plot .point").first.wait_for(state="attached")
 
@@ -157,7 +153,7 @@ def test_read_first_sends_nothing_of_the_model_until_the_read_is_committed(site,
 def test_a_read_is_not_recorded_as_blind_once_the_model_was_on_screen(site, store, page):
     order = queue_up(store, 30)
     listed, unseen, opened = order[0], order[-2], order[-1]
-    wait_for_case(open_room(page, site, case=opened), opened)
+    wait_for_case(open_reading(page, site, case=opened), opened)
     expect(page.locator(".brief.flagged")).to_be_visible()
     press(page, "w")
     expect(page.locator("tbody tr").first).to_be_in_viewport()
@@ -175,7 +171,7 @@ def test_a_read_is_not_recorded_as_blind_once_the_model_was_on_screen(site, stor
 
 def test_two_readers_of_one_case_both_keep_their_verdicts(site, store, new_page):
     (case_id,) = queue_up(store, 1)
-    pages = [open_room(new_page(), site, reader, case_id) for reader in ("Dr A", "Dr B")]
+    pages = [open_reading(new_page(), site, reader, case_id) for reader in ("Dr A", "Dr B")]
     for page, keys in zip(pages, ("p Enter", "a Enter"), strict=True):
         wait_for_case(page, case_id)
         assert shown_marks(page) == {}
@@ -183,17 +179,23 @@ def test_two_readers_of_one_case_both_keep_their_verdicts(site, store, new_page)
         wait_until_saved(page)
     signed = [(it.reader, it.marks["Effusion"]) for it in standing(store.history(case_id))]
     assert signed == [("Dr A", "present"), ("Dr B", "absent")]
+    press(page, "w")
+    page.get_by_role("tab", name="Signed").click()
+    expect(page.locator(".state")).to_have_text("Disagreement")
+    both = "Readers disagree on effusionDr A: Present: effusion. · Dr B: Absent: effusion."
+    expect(page.locator("td.reason")).to_have_text(both)
 
 
 def test_what_is_signed_while_the_server_is_dead_is_saved_when_it_is_back(serve, page):
     server = serve()
     store = store_in(server.home)
     first, second, third = queue_up(store, 3)
-    frames = received(page)
-    wait_for_case(open_room(page, server), first)
+    films = set()
+    page.on("requestfinished", lambda it: it.url.endswith("/film") and films.add(it.post_data))
+    wait_for_case(open_reading(page, server), first)
     press(page, "r Enter")
     wait_until_saved(page)
-    while sum(b'"pixels"' in it for it in frames) < 3:
+    while len(films) < 3:
         page.wait_for_timeout(50)
     wait_for_case(page, second)
 
@@ -202,7 +204,7 @@ def test_what_is_signed_while_the_server_is_dead_is_saved_when_it_is_back(serve,
     wait_for_case(page, third)
     press(page, "u")
     expect(page.locator(".saved")).to_have_text("Saving 1…")
-    assert case_ids(store, Selection()) == [second, third]
+    assert case_ids(store, CaseFilter()) == [second, third]
     page.close()
 
     serve(port=server.port)
@@ -212,12 +214,12 @@ def test_what_is_signed_while_the_server_is_dead_is_saved_when_it_is_back(serve,
     wait_until_saved(page)
     assert shown_marks(page) == {"Effusion": "unsure"}
     assert store.history(second)[0].marks == {"Effusion": "present"}
-    assert case_ids(store, Selection()) == [third]
+    assert case_ids(store, CaseFilter()) == [third]
 
 
 def test_a_database_that_cannot_be_written_only_delays_a_verdict(site, store, page):
     first, second = queue_up(store, 2)
-    wait_for_case(open_room(page, site), first)
+    wait_for_case(open_reading(page, site), first)
     refusal = "BEFORE INSERT ON verdicts BEGIN SELECT RAISE(ABORT, 'out of order'); END"
     with store.database.writing() as connection:
         connection.exec_driver_sql(f"CREATE TRIGGER refusal {refusal}")
@@ -229,7 +231,7 @@ def test_a_database_that_cannot_be_written_only_delays_a_verdict(site, store, pa
             connection.exec_driver_sql("DROP TRIGGER refusal")
     wait_until_saved(page)
     expect(page.locator(".banner")).to_be_hidden()
-    assert (len(store.history(first)), case_ids(store, Selection())) == (1, [second])
+    assert (len(store.history(first)), case_ids(store, CaseFilter())) == (1, [second])
 
 
 def test_other_films_open_beside_and_one_switch_hides_identities(site, store, page):
@@ -237,7 +239,7 @@ def test_other_films_open_beside_and_one_switch_hides_identities(site, store, pa
     study = JANE | {"study_uid": "1.2", "study_date": date(2020, 2, 3), "accession": "ACC77"}
     case_id = add(store, 2, view="PA", **study)
     add(store, 3, lateral=True, **study)
-    wait_for_case(open_room(page, site), case_id)
+    wait_for_case(open_reading(page, site), case_id)
     expect(page.locator(".patient")).to_contain_text(
         "Doe, JaneID P4711 · 61 y · F · Acc. ACC77 · 2020-02-03 · PA"
     )
@@ -248,11 +250,35 @@ def test_other_films_open_beside_and_one_switch_hides_identities(site, store, pa
 
     page.get_by_role("switch", name="Hide identities").click()
     expect(page.locator(".patient h2")).to_have_text(f"Case {case_id}")
-    shown = page.locator(".room").inner_text()
+    shown = page.locator(".reading-page").inner_text()
     press(page, "w")
     expect(page.locator("tbody tr")).to_have_count(2)
-    shown += page.locator(".board").inner_text() + page.title() + page.url
+    shown += page.locator(".worklist-page").inner_text() + page.title() + page.url
     assert [it for it in ("Doe", "P4711", "ACC77", "2020", "2019", "film2") if it in shown] == []
+
+
+def test_hiding_identities_follows_to_every_tab(site, store, page):
+    case_id = add(store, 1, **JANE)
+    wait_for_case(open_reading(page, site), case_id)
+    press(page, "n")
+    page.keyboard.type("Mrs Doe")
+    worklist, analyse = page.context.new_page(), page.context.new_page()
+    worklist.goto(f"{site.url}/worklist")
+    worklist.get_by_label("Search").fill("Doe")
+    upload(open_analyse(analyse, site), ("Doe.txt", b"Text"))
+    expect(analyse.locator(".refusal")).to_contain_text("Doe.txt")
+
+    worklist.get_by_role("switch", name="Hide identities").click()
+    expect(worklist.get_by_label("Search")).to_have_value("")
+    expect(analyse.get_by_label("Hide identities")).to_be_checked()
+    assert "Doe" not in analyse.locator(".analyse-page").inner_html()
+    expect(page.locator(".patient h2")).to_have_text(f"Case {case_id}")
+    expect(page.get_by_label("Note", exact=True)).to_have_value("")
+    wait_for_case(page, case_id)
+    page.keyboard.type("more")
+    press(page, "Control+Enter")
+    wait_until_saved(page)
+    assert store.history(case_id)[0].note == "Mrs Doe\nmore"
 
 
 def test_the_list_filters_searches_and_keeps_markup_as_text(site, store, page):
@@ -284,13 +310,17 @@ def test_the_list_filters_searches_and_keeps_markup_as_text(site, store, page):
 def test_a_case_is_exported_and_deleted(site, store, page):
     data = dicom(1)
     case_id = store.add(analysis_of(data), data).case_id
+    side = dicom(
+        2, StudyInstanceUID=analysis_of(data).film.details.study_uid, AccessionNumber="ACC1"
+    )
+    lateral = store.add(as_lateral(analysis_of(side)), side).case_id
     sign(store, case_id, "Dr B", note="=1+1", Mass="present")
     page.goto(f"{site.url}/worklist")
     table = saved_by(page, "Export", "Results and verdicts").path().read_text("utf-8-sig")
-    (row,) = csv.DictReader(table.splitlines())
-    assert ([row[name] for name in FINDINGS if row[name]], row["notes"]) == (["1"], "'=1+1")
+    row = next(csv.DictReader(table.splitlines()))
+    assert ([row[name] for name in NIH_NAMES if row[name]], row["notes"]) == (["1"], "'=1+1")
 
-    wait_for_case(open_room(page, site, case=case_id), case_id)
+    wait_for_case(open_reading(page, site, case=case_id), case_id)
     printed = saved_by(page, "Case", "Save as PDF")
     assert printed.suggested_filename == f"case-{case_id:06d}.pdf"
     assert printed.path().read_bytes().startswith(b"%PDF")
@@ -299,6 +329,7 @@ def test_a_case_is_exported_and_deleted(site, store, page):
 
     page.get_by_role("button", name="Case ▾").click()
     page.get_by_role("menuitem", name="Delete").click()
+    expect(page.get_by_role("dialog")).to_contain_text(f"which nobody has read: case {lateral}")
     page.get_by_role("button", name="Delete", exact=True).click()
     expect(page.locator(".said")).to_have_text(f"Deleted case {case_id}.")
     assert store.original(case_id) is None
@@ -311,8 +342,8 @@ def test_examples_and_uploads_reach_the_list_through_the_real_model(site, store,
     page.get_by_role("button", name="Load the examples").click()
     intake = page.locator(".intake")
     expect(intake).to_contain_text("1 file: ", timeout=PATIENCE_SECONDS * 1000)
-    (example,) = case_ids(store, Selection(state="all"))
-    assert len(store.analysis(example).findings) == len(FINDINGS)
+    (example,) = case_ids(store, CaseFilter(state="all"))
+    assert len(store.analysis(example).findings) == len(NIH_NAMES)
 
     upload(page, ("notes.txt", b"Not a film."), ("again.txt", b"Not a film."))
     expect(intake).to_contain_text("1 to read manually, 1 already there")

@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from tests.browser.driving import Server, free_port, upload, wait_for_film, wait_for_run
 from tests.browser.provider import Provider
-from tests.browser.reading_room import press, store_in, wait_for_case, wait_until_saved
+from tests.browser.reading_page import press, store_in, wait_for_case, wait_until_saved
 from tests.review.made_up import ALL_ABSENT, add
 from uqcxr.examples import offline_example
 from uqcxr.ui.router import PAGES
@@ -41,9 +41,14 @@ def assert_shut_out(page, frames, heading="Sign in to uqcxr"):
     expect(page.get_by_role("heading", name=heading)).to_be_visible()
     wait_for_run(page)
     expect(page.get_by_test_id("stMain").get_by_role("button")).to_have_count(1)
-    # Every film, case and download reaches the browser as a component's data.
+    # No component is sent, so neither is a token or a film's analysis.
     assert frames
     assert not any(b"scripts/" in frame for frame in frames)
+
+
+def assert_routes_closed(page, server):
+    for route in ("analyse/upload", "worklist/page", "reading/film", "downloads/offered"):
+        assert page.request.post(f"{server.url}/api/{route}", data={}).status == 403
 
 
 def test_no_deep_link_opens_signed_out_even_on_a_fresh_server(page, guarded):
@@ -51,7 +56,7 @@ def test_no_deep_link_opens_signed_out_even_on_a_fresh_server(page, guarded):
     for path in ["reading?case=1", *(name for name in PAGES if name not in ("analyse", "reading"))]:
         page.goto(f"{guarded.url}/{path}")
         assert_shut_out(page, frames)
-    assert page.request.post(f"{guarded.url}/uploads", data=b"film").status == 403
+    assert_routes_closed(page, guarded)
     assert page.request.put(f"{guarded.url}/_stcore/upload_file/a/b").status == 403
     assert page.request.get(f"{guarded.url}/media/film.png").status == 404
 
@@ -61,6 +66,7 @@ def test_someone_who_is_not_listed_stays_out(page, guarded):
     page.goto(guarded.url)
     sign_in(page, "other@hospital.example")
     assert_shut_out(page, frames, "You may not enter")
+    assert_routes_closed(page, guarded)
 
 
 def test_a_listed_reader_works_until_they_sign_out(page, guarded):
@@ -87,6 +93,7 @@ def test_a_listed_reader_works_until_they_sign_out(page, guarded):
 
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_role("heading", name="Sign in to uqcxr")).to_be_visible()
+    assert_routes_closed(page, guarded)
     frames.clear()
     page.reload()
     assert_shut_out(page, frames)

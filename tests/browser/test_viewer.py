@@ -17,11 +17,7 @@ pytestmark = pytest.mark.browser
 
 @pytest.fixture
 def viewer(page, server):
-    sent = []
-    page.on("websocket", lambda socket: socket.on("framesent", lambda frame: sent.append(frame)))
-    open_analyse(page, server)
-    page.sent = sent
-    return page
+    return open_analyse(page, server)
 
 
 def picture(page):
@@ -29,6 +25,7 @@ def picture(page):
     url = page.get_by_label("The film", exact=True).evaluate(
         """async canvas => {
           for (const _ of [1, 2]) await new Promise(requestAnimationFrame);
+          while (canvas.ariaBusy === "true") await new Promise(requestAnimationFrame);
           return canvas.toDataURL();
         }"""
     )
@@ -59,8 +56,8 @@ def drag(page, right, down, button="left", start=(300, 300)):
     return picture(page)
 
 
-def test_the_keys_and_drags_work_with_no_word_to_the_server(viewer):
-    frames = len(viewer.sent)
+def test_the_keys_and_drags_work_with_no_answer_from_the_server(viewer):
+    viewer.route("**/api/**", lambda route: None)
     plain = after(viewer, "h")
     greys = film_part(plain)[..., 0]
     pixels = read_film(offline_example().path).pixels.clip(0, 1) * 255
@@ -87,8 +84,7 @@ def test_the_keys_and_drags_work_with_no_word_to_the_server(viewer):
     expect(viewer.get_by_role("dialog", name="Keys")).to_contain_text("Window and level")
     viewer.keyboard.press("Escape")
     expect(viewer.get_by_role("dialog", name="Keys")).to_be_hidden()
-    after(viewer, "ArrowDown", "v", "m", "]")
-    assert len(viewer.sent) == frames
+    assert np.ptp(after(viewer, "ArrowDown", "v", "m", "]")[..., :3], axis=2).max() > 0
 
 
 def test_the_wheel_zooms_about_the_pointer(viewer):

@@ -1,30 +1,34 @@
+import os
+import socket
+
 import pytest
 from starlette.responses import PlainTextResponse
+from starlette.testclient import TestClient
+from starlette.websockets import WebSocketDisconnect
 
-from tests.ui import asgi
-from uqcxr.ui import access
-from uqcxr.ui.guard import Guard
+from uqcxr.ui import access, guard, owner
 from uqcxr.ui.policy import Policy
 
-
-@pytest.fixture(autouse=True)
-def private_server(monkeypatch):
-    monkeypatch.setattr(access, "policy", Policy)
+STREAM = "ws://localhost:8501/_stcore/stream"
 
 
-def answer(path="/", kind="http", base="", **headers):
-    """Return the first message that the guard sends, in front of an app that always says 200."""
-    sent = []
-
-    async def send(message):
-        sent.append(message)
+def client(base=""):
+    """The guard, in front of an app that admits all."""
 
     async def app(scope, receive, send):
-        await PlainTextResponse("in")({"type": "http"}, receive, send)
+        if scope["type"] == "websocket":
+            return await send({"type": "websocket.accept"})
+        return await PlainTextResponse("in")(scope, receive, send)
 
-    pairs = [(k.encode(), v.encode()) for k, v in ({"host": "localhost:8501"} | headers).items()]
-    asgi.run(Guard(app, base)({"type": kind, "path": path, "headers": pairs}, None, send))
-    return sent[0]
+    return TestClient(guard.Guard(app, base), "http://localhost:8501")
+
+
+def opens_a_session(browser, headers):
+    try:
+        with browser.websocket_connect(STREAM, headers=headers):
+            return True
+    except WebSocketDisconnect:
+        return False
 
 
 @pytest.mark.parametrize(
@@ -37,21 +41,62 @@ def answer(path="/", kind="http", base="", **headers):
     ],
 )
 def test_a_foreign_host_or_origin_gets_neither_page_nor_session(headers):
-    assert answer(**headers)["status"] in {400, 403}
-    assert answer("/_stcore/stream", "websocket", **headers)["type"] == "websocket.close"
+    assert client().get("/", headers=headers).status_code in {400, 403}
+    assert not opens_a_session(client(), headers)
 
 
 def test_its_own_origin_passes():
-    assert answer("/_stcore/stream", "websocket", origin="http://localhost:8501")["status"] == 200
+    assert opens_a_session(client(), {"origin": "http://localhost:8501"})
 
 
 @pytest.mark.parametrize("base", ["", "/cxr"])
-@pytest.mark.parametrize("path", ["/media/a.png", "/_stcore/metrics", "/_stcore/agent/interact"])
-def test_what_streamlit_serves_without_a_sign_in_is_closed(base, path):
-    assert answer(base + path, base=base)["status"] == 404
+def test_only_listed_paths_are_open(base):
+    for path in ("/media/a.png", "/_stcore/metrics", "/_stcore/renamed", "/reading/media/a.png"):
+        assert client(base).get(base + path).status_code == 404
+    for path in ("", "/", "/reading", "/static/js/a.js", "/_stcore/health", "/oauth2callback"):
+        assert client(base).get(base + path).text == "in"
 
 
-def test_uploads_need_an_admitted_session_where_there_is_a_sign_in(monkeypatch):
-    assert answer("/_stcore/upload_file/session/file")["status"] == 200
+@pytest.mark.parametrize("path", ["/_stcore/upload_file/session/file", "/api/worklist/page"])
+def test_data_needs_an_account_where_there_is_a_sign_in(monkeypatch, path):
+    assert client().post(path).status_code == 200
     monkeypatch.setattr(access, "policy", lambda: Policy(frozenset({"@hospital.example"})))
-    assert answer("/_stcore/upload_file/session/file")["status"] == 403
+    assert client().post(path).status_code == 403
+
+
+def test_another_account_gets_in_only_with_the_key_which_then_leaves_the_address(monkeypatch):
+    monkeypatch.setattr(guard, "is_own_connection", lambda *_: False)
+    browser = client()
+    for path in ("/", "/worklist?key=wrong", "/?key=é", "/api/worklist/page"):
+        assert "link with a key" in browser.get(path).text
+    assert not opens_a_session(browser, {})
+    opened = browser.get(f"/reading?case=3&key={guard.KEY}")
+    assert (opened.text, opened.url) == ("in", "http://localhost:8501/reading?case=3")
+    assert browser.post("/api/worklist/page").text == "in"
+    assert opens_a_session(browser, {})
+
+
+def test_a_forwarded_address_is_not_taken_for_the_owners():
+    assert client().get("/", headers={"X-Forwarded-For": "127.0.0.1:50000"}).status_code == 403
+
+
+@pytest.mark.parametrize("is_own", [owner.is_own_connection, owner.is_held_by_own_process])
+def test_a_connection_is_traced_to_its_account(is_own):
+    with socket.create_server(("127.0.0.1", 0)) as listening:
+        server = listening.getsockname()
+        with socket.create_connection(server) as connection:
+            address = connection.getsockname()
+            assert is_own(address, server)
+            assert not is_own(address, (server[0], server[1] - 1))
+        assert not is_own(address, server)
+
+
+def test_a_connection_of_another_account_is_not_the_owners(monkeypatch):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listening,
+        socket.create_connection(listening.getsockname()) as connection,
+    ):
+        another = os.geteuid() + 1
+        monkeypatch.setattr(owner.sys, "platform", "linux")
+        monkeypatch.setattr(os, "geteuid", lambda: another)
+        assert not owner.is_own_connection(connection.getsockname(), listening.getsockname())

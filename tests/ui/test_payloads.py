@@ -5,12 +5,13 @@ import pytest
 
 from tests.ui.results import analysis, finding
 from uqcxr.imaging.film import Film
-from uqcxr.ui.payloads import analysis_payload, film_payload
+from uqcxr.ui.payloads import analysis_payload, film_response
 
 
 def as_the_viewer_reads(pixels):
-    payload = film_payload(Film(name="a", sha256="", pixels=pixels))
-    levels = np.frombuffer(payload["pixels"], f"<u{payload['bits'] // 8}")
+    response = film_response(Film(name="a", sha256="", pixels=pixels))
+    payload = json.loads(response.headers["X-Film"])
+    levels = np.frombuffer(response.body, f"<u{payload['bits'] // 8}")
     black, white = payload["window"]
     shades = (levels / (2 ** payload["bits"] - 1) - black) / (white - black)
     return payload["bits"], shades.reshape(payload["height"], payload["width"])

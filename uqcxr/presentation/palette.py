@@ -1,6 +1,5 @@
 """The product's colours, for charts and pages alike. None relies on telling red from green."""
 
-from uqcxr.findings import NIH_NAMES
 from uqcxr.results import Call
 
 BACKGROUND = "#0c1015"
@@ -23,7 +22,6 @@ EPISTEMIC = "#d99bf0"
 # Okabe and Ito's colour-blind safe set, lightened for a dark background.
 SERIES = ("#62b3f0", "#f0a830", "#2fc49a", "#dd8fbb", "#f0e442", "#f07838", "#5a86e8", "#aab4bf")
 MANY_SERIES = (*SERIES, "#a5e3f0", "#c9a27a", "#a6d96a", "#b18cf0", "#f5c6c0", "#3f9c9c")
-FINDING_COLOURS = dict(zip(NIH_NAMES, MANY_SERIES, strict=True))
 
 FONT = '"Source Sans", system-ui, sans-serif'
 

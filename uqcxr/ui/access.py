@@ -1,26 +1,17 @@
 """Signing in, and the check that comes before every page and fragment."""
 
-from dataclasses import dataclass
+import json
 from functools import cache
-from weakref import WeakValueDictionary
+from typing import Any
 
 import streamlit as st
 from streamlit.errors import StreamlitSecretNotFoundError
-from streamlit.runtime.scriptrunner import get_script_run_ctx
+from streamlit.web.server.starlette.starlette_server_config import USER_COOKIE_NAME
+from streamlit.web.server.starlette.starlette_websocket import _get_signed_cookie_with_chunks
 
 from uqcxr.errors import ServerError
 from uqcxr.ui.policy import Policy
 from uqcxr.ui.text import plain
-
-
-@dataclass(frozen=True)
-class User:
-    name: str
-    email: str
-
-
-# By session id. Each session holds its own User, so an entry goes when the session does.
-_admitted: WeakValueDictionary[str, User] = WeakValueDictionary()
 
 
 @cache
@@ -36,23 +27,27 @@ def policy() -> Policy:
 
 
 def is_private() -> bool:
-    """Whether only this machine can connect, so that a page may take a path on it."""
+    """Whether only the server's own account can connect, so that a page may take a path."""
     return not policy().needs_sign_in
 
 
-def signed_in() -> User | None:
-    """Return who is here, or None on a server without sign-in."""
-    if is_private() or not st.user.get("is_logged_in") or not policy().admits(st.user):
-        return None
-    return User(str(st.user.get("name") or st.user["email"]), str(st.user["email"]))
+def account() -> str:
+    """Return the e-mail address of this session's visitor, if they are signed in and may enter."""
+    return _admitted(st.user.to_dict())
+
+
+def account_of(cookies: dict[str, str]) -> str:
+    """Do as `account` does for a request. Streamlit has no public way to read its cookie."""
+    return _admitted(json.loads(_get_signed_cookie_with_chunks(cookies, USER_COOKIE_NAME) or "{}"))
+
+
+def _admitted(claims: dict[str, Any]) -> str:
+    return str(claims["email"]) if claims.get("is_logged_in") and policy().admits(claims) else ""
 
 
 def require_entry() -> None:
     """Stop the run at the sign-in screen, unless this visitor may enter."""
-    if is_private():
-        return
-    if (user := signed_in()) and (context := get_script_run_ctx()):
-        _admitted[context.session_id] = st.session_state.setdefault("admitted_user", user)
+    if is_private() or account():
         return
     st.session_state.clear()
     with st.container(key="sign-in", border=True, width=420):
@@ -66,7 +61,3 @@ def require_entry() -> None:
             st.markdown("This server holds patients' films. Use your organisation's account.")
             st.button("Sign in", on_click=st.login, type="primary")
     st.stop()
-
-
-def may_upload(session_id: str) -> bool:
-    return is_private() or session_id in _admitted

@@ -1,53 +1,43 @@
-"""Streamlit components made from the ES modules and style sheets in assets/."""
+"""Streamlit components made from the ES modules and style sheets in web/."""
 
-import json
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import streamlit as st
 
-from uqcxr.paths import ASSETS
 from uqcxr.presentation import palette
+from uqcxr.ui import access
 
-SCRIPTS = "scripts"
-"""The address under which the server offers the modules."""
+WEB = Path(__file__).with_name("web")
 
-_SHARED_STYLES = ("viewer/base.css", "viewer/viewer.css", "viewer/findings.css")
+_SHARED_STYLES = ("shared/base.css", "viewer/viewer.css", "viewer/findings.css")
 # Streamlit runs a component's code from a blob, where a relative import would not resolve.
 _LOADER = """
-const load = (name) => import(new URL(`{scripts}/${{name}}`, document.baseURI));
-const loading = Promise.all([load("{module}"), load("viewer/packet.js")]);
-export default async (given) => {{
-  const [module, {{ unpack }}] = await loading;
-  return module.default({{ ...given, data: unpack(given.data) }});
-}};
+const loading = import(new URL("scripts/{module}", document.baseURI));
+export default async (given) => (await loading).default(given);
 """
 
 
 def component(module: str, *styles: str) -> Callable[..., Any]:
-    """Return what mounts a module's default export. Paths are relative to assets/."""
-    sheets = [(ASSETS / name).read_text(encoding="utf-8") for name in (*_SHARED_STYLES, *styles)]
-    mount = st.components.v2.component(
+    """Return what mounts a module's default export. Paths are relative to web/."""
+    sheets = [(WEB / name).read_text(encoding="utf-8") for name in (*_SHARED_STYLES, *styles)]
+    return st.components.v2.component(
         module.removesuffix(".js").replace("/", "_"),
-        js=_LOADER.format(scripts=SCRIPTS, module=module),
+        js=_LOADER.format(module=module),
         css="\n".join(sheets),
     )
-    return lambda *, data=None, **options: mount(data=packet(data), **options)
 
 
-def packet(data: object) -> bytes:
-    """Return JSON, a zero, and then any bytes in the data, which would be slow to send as text."""
-    runs: list[bytes] = []
-
-    def set_aside(run: object) -> object:
-        if not isinstance(run, bytes):
-            raise TypeError(f"A component cannot take a {type(run).__name__}.")
-        start = sum(map(len, runs))
-        runs.append(run)
-        return {"$bytes": [start, len(run)]}
-
-    text = json.dumps(data, default=set_aside)
-    return b"".join([text.encode(), b"\0", *runs])
+def show_page(name: str, **data: object) -> None:
+    """Fill the window with web/NAME/NAME-page.js, and follow it to a case or to the worklist."""
+    st.html("<style>.stApp { --page-padding: 0; --page-gap: 0; }</style>")
+    mount = component(f"{name}/{name}-page.js", "shared/page.css", f"{name}/{name}-page.css")
+    shown = mount(key=name, data=data | {"account": access.account()}, on_go_change=lambda: None)
+    if shown.go == "worklist":
+        st.switch_page("pages/worklist.py")
+    elif shown.go:
+        st.switch_page("pages/reading.py", query_params={"case": str(shown.go)})
 
 
 def colour_variables() -> str:

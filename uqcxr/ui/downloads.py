@@ -1,16 +1,36 @@
-"""Downloads that travel over the signed-in session. Streamlit's own have a public address."""
+"""Files that a page offers to its own browser. Streamlit's downloads have a public address."""
 
-import base64
 import secrets
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakValueDictionary
 
 import streamlit as st
+from starlette.responses import Response
 
 from uqcxr.ui import shell
+from uqcxr.ui.api import ExpiredError, Request, file_response, route
 from uqcxr.ui.components import component
 
-_save = component("viewer/download.js")
+_offers: WeakValueDictionary[str, Callable[[], Response]] = WeakValueDictionary()
+
+
+def offer(key: str, respond: Callable[[], Response]) -> str:
+    """Return a token that fetches the response, until the session ends or uses this key again."""
+    token = secrets.token_hex(24)
+    _offers[token] = st.session_state[f"offer-{key}"] = respond
+    return token
+
+
+class Offered(Request):
+    token: str
+
+
+@route
+def offered(request: Offered) -> Response:
+    if (respond := _offers.get(request.token)) is None:
+        raise ExpiredError("The server no longer has this file. Reload the page.")
+    return respond()
 
 
 @shell.fragment
@@ -25,6 +45,6 @@ def download_button(
     """Show a button that saves a file. A callable runs only on a click; options are st.button's."""
     if st.button(label, key=key, **{"icon": ":material/download:", **options}):
         made = data() if callable(data) else data
-        content = base64.b64encode(made.encode() if isinstance(made, str) else made).decode()
-        click = secrets.token_hex(8)
-        _save(key=f"saving-{click}", data={"click": click, "name": file_name, "content": content})
+        content = made.encode() if isinstance(made, str) else made
+        token = offer(key, lambda: file_response(file_name, content))
+        component("shared/download.js")(key=f"saving-{token}", data={"token": token})

@@ -7,9 +7,8 @@ from uqcxr.imaging.film import Film
 from uqcxr.results import Analysis
 from uqcxr.ui import shell
 from uqcxr.ui.components import component
-from uqcxr.ui.payloads import analysis_payload, film_payload
-
-_view = component("viewer/film-view.js", "viewer/film-view.css")
+from uqcxr.ui.downloads import offer
+from uqcxr.ui.payloads import analysis_payload, film_response
 
 
 class Box(NamedTuple):
@@ -36,10 +35,10 @@ def film_view(
     data = {
         "id": [film.sha256, film.name, analysis and analysis.bundle, finding],
         "name": film.name,
-        "film": film_payload(film),
+        "film": offer(key, lambda: film_response(film)),
         "analysis": answer,
         "finding": finding,
         "boxes": [[box.label, *map(float, box[1:])] for box in boxes],
         "height": height,
     }
-    _view(key=key, data=data)
+    component("evidence/film-view.js", "evidence/film-view.css")(key=key, data=data)

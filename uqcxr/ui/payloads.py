@@ -1,11 +1,14 @@
-"""A film and its analysis as the viewer takes them: JSON and bytes, made without Streamlit."""
+"""A film and its analysis as the viewer takes them: pixels, JSON and pictures."""
 
 import base64
+import io
+import json
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from starlette.responses import Response
 
 from uqcxr.bundle import Bundle
 from uqcxr.findings import display_name
@@ -13,13 +16,14 @@ from uqcxr.imaging.film import Film
 from uqcxr.imaging.heatmaps import Heatmaps
 from uqcxr.presentation import heat_colours, wording
 from uqcxr.results import CALL_WORDS, Analysis, FindingResult
+from uqcxr.ui.api import file_response
 
 Payload = dict[str, Any]
 
 _THUMBNAIL_SIDE = 96
 
 
-def film_payload(film: Film) -> Payload:
+def film_response(film: Film) -> Response:
     """Return every pixel, in 8 bits if that loses nothing and otherwise in 16.
 
     Shades past black and white are kept, and `window` says where those two lie in the range.
@@ -31,20 +35,32 @@ def film_payload(film: Film) -> Payload:
     levels = cv2.addWeighted(pixels, gain, pixels, 0, -darkest * gain, dtype=cv2.CV_16U)
     low_bytes, high_bytes = levels.view(np.uint8)[:, ::2], levels.view(np.uint8)[:, 1::2]
     shallow = np.array_equal(low_bytes, high_bytes)
-    return {
+    described = {
         "width": levels.shape[1],
         "height": levels.shape[0],
         "bits": 8 if shallow else 16,
         "window": (-darkest / span, (1 - darkest) / span),
-        "pixels": (high_bytes if shallow else levels).tobytes(),
+        "spacing": film.spacing and film.spacing._asdict(),
     }
+    content = (high_bytes if shallow else levels).tobytes()
+    return file_response("film", content, {"X-Film": json.dumps(described)})
+
+
+def film_mark(analysis: Analysis) -> str | None:
+    """Return what a browser remembers of a film on which it has shown the model's answer."""
+    return analysis.sha256[:16] if analysis.sha256 and analysis.status == "ok" else None
 
 
 def thumbnail(film: Film) -> str:
     """Return a small picture as a data URL."""
     scale = _THUMBNAIL_SIDE / max(film.pixels.shape)
     small = cv2.resize(film.pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    return f"data:image/jpeg;base64,{_base64(cv2.imencode('.jpg', _bytes(small))[1])}"
+    greys = np.asarray(np.rint(small.clip(0, 1) * 255), np.uint8)
+    return data_url("jpeg", cv2.imencode(".jpg", greys)[1].tobytes())
+
+
+def data_url(kind: str, picture: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
 
 
 def analysis_payload(analysis: Analysis, bundle: Bundle | None = None) -> Payload:
@@ -70,9 +86,12 @@ def analysis_payload(analysis: Analysis, bundle: Bundle | None = None) -> Payloa
     }
 
 
-def consensus_payload(heatmaps: Heatmaps, finding: str) -> str:
-    """Return a square map as a byte a cell."""
-    return _base64(_bytes(heatmaps.consensus(finding)))
+def heat_picture(
+    cells: NDArray[Any], result: FindingResult, scale: heat_colours.Scale = heat_colours.EVIDENCE
+) -> str:
+    """Return a coloured map as a data URL."""
+    heat_colours.coloured(cells, result, scale).save(saved := io.BytesIO(), "PNG", compress_level=1)
+    return data_url("png", saved.getvalue())
 
 
 def _finding(
@@ -95,11 +114,11 @@ def _finding(
             for member, probability in zip(names, result.members, strict=True)
         ],
         "strength": heat_colours.strength(result),
-        "shading": {
-            "evidence": _shading(result, heat_colours.EVIDENCE),
-            "disagreement": _shading(result, heat_colours.DISAGREEMENT),
+        "legends": {
+            "consensus": heat_colours.legend(result, heat_colours.EVIDENCE),
+            "disagreement": heat_colours.legend(result, heat_colours.DISAGREEMENT),
         },
-        "maps": _maps(heatmaps, name) if heatmaps else None,
+        "maps": _maps(heatmaps, name, result) if heatmaps else None,
     }
 
 
@@ -109,27 +128,14 @@ def _patients_called(name: str, result: FindingResult, bundle: Bundle | None) ->
     return int(patients[list(CALL_WORDS).index(result.call), bundle.finding_names.index(name)])
 
 
-def _shading(result: FindingResult, scale: heat_colours.Scale) -> Payload:
-    return {"scale": scale, "colours": _base64(heat_colours.colour_table(result, scale))}
-
-
-def _maps(heatmaps: Heatmaps, finding: str) -> Payload:
-    # Members are drawn small, side by side, so half the cells a side lose nothing.
-    members = [
-        cv2.resize(each, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-        for each in heatmaps.members(finding)
-    ]
-    several = len(members) > 1
-    return {
-        "consensus": consensus_payload(heatmaps, finding),
-        "disagreement": _base64(_bytes(heatmaps.disagreement(finding))) if several else None,
-        "members": [_base64(_bytes(each)) for each in members] if several else None,
-    }
-
-
-def _bytes(shares: NDArray[Any]) -> NDArray[np.uint8]:
-    return np.asarray(np.rint(shares.clip(0, 1) * 255), np.uint8)
-
-
-def _base64(array: NDArray[Any]) -> str:
-    return base64.b64encode(np.ascontiguousarray(array).data).decode()
+def _maps(heatmaps: Heatmaps, finding: str, result: FindingResult) -> Payload:
+    maps: Payload = {"consensus": heat_picture(heatmaps.consensus(finding), result)}
+    if len(members := heatmaps.members(finding)) > 1:
+        differences = heatmaps.disagreement(finding)
+        maps["disagreement"] = heat_picture(differences, result, heat_colours.DISAGREEMENT)
+        # Members are drawn small, side by side, so half the cells a side lose nothing.
+        halved = (
+            cv2.resize(it, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) for it in members
+        )
+        maps["members"] = [heat_picture(each, result) for each in halved]
+    return maps

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from uqcxr.paths import APP_FOLDER, ASSETS
+from uqcxr.paths import APP_FOLDER
 from uqcxr.results import NOT_A_DEVICE
 from uqcxr.ui import access, shell
-from uqcxr.ui.components import colour_variables
+from uqcxr.ui.components import WEB, colour_variables
 from uqcxr.ui.text import plain
 
 PAGES = {
@@ -28,7 +28,7 @@ def show_page() -> None:
         for name, title in PAGES.items()
         if (APP_FOLDER / f"pages/{name}.py").exists()
     ]
-    user = access.signed_in()
+    user = access.account()
     page = st.navigation(pages, position="top" if user or access.is_private() else "hidden")
     # A Material icon would be fetched from Google, and an image file through /media.
     st.set_page_config(f"{page.title} · uqcxr", _asset("icon.svg"), layout="wide")
@@ -37,11 +37,11 @@ def show_page() -> None:
     with st.container(key="masthead", horizontal=True, vertical_alignment="center"):
         st.caption(NOT_A_DEVICE, width="content")
         if user:
-            st.button("Sign out", on_click=st.logout, type="tertiary", help=plain(user.email))
+            st.button("Sign out", on_click=st.logout, type="tertiary", help=plain(user))
     access.require_entry()
     with shell.explaining_errors():
         page.run()
 
 
 def _asset(name: str) -> str:
-    return (ASSETS / "viewer" / name).read_text(encoding="utf-8")
+    return (WEB / "shared" / name).read_text(encoding="utf-8")

@@ -19,11 +19,10 @@ from starlette.routing import Route
 from uqcxr.errors import ServerError, UqcxrError
 from uqcxr.imaging import decoding
 from uqcxr.imaging.limits import MEGABYTE
-from uqcxr.paths import ASSETS
-from uqcxr.ui import access, shell, uploads
-from uqcxr.ui.analyse.entries import example_entry
-from uqcxr.ui.components import SCRIPTS
-from uqcxr.ui.guard import Guard
+from uqcxr.ui import access, api, shell
+from uqcxr.ui.analyse.listed_file import example_file
+from uqcxr.ui.components import WEB
+from uqcxr.ui.guard import KEY, Guard
 
 _HOME_PAGE_SECONDS = 3
 _SWEEP_SECONDS = 60
@@ -40,8 +39,8 @@ def middleware() -> list[Middleware]:
 
 
 def routes() -> list[Route]:
-    """Take uploads, and serve the components' modules but no other asset."""
-    scripts = {path.relative_to(ASSETS).as_posix(): path for path in ASSETS.glob("*/*.js")}
+    """Serve the pages' routes, and their scripts."""
+    scripts = {path.relative_to(WEB).as_posix(): path for path in WEB.glob("*/*.js")}
 
     async def script(request: Request) -> Response:
         if (path := scripts.get(request.path_params["name"])) is None:
@@ -50,15 +49,16 @@ def routes() -> list[Route]:
         return FileResponse(path, media_type="text/javascript", headers=headers)
 
     return [
-        Route(f"{_base()}/{SCRIPTS}/{{name:path}}", script),
-        Route(f"{_base()}/{uploads.ADDRESS}", uploads.receive, methods=["POST"]),
+        Route(f"{_base()}/scripts/{{name:path}}", script),
+        Route(f"{_base()}/api/{{group}}/{{name}}", api.endpoint, methods=["POST"]),
     ]
 
 
 @asynccontextmanager
 async def lifespan(_: object) -> AsyncIterator[None]:
     """Say where the app is, and load the model while the browser loads the page."""
-    print(f"uqcxr is at {_url()} (Ctrl-C stops it)", file=sys.stderr, flush=True)  # noqa: T201
+    link = f"{_url()}/?key={KEY}" if access.is_private() else _url()
+    print(f"uqcxr is at {link} (Ctrl-C stops it)", file=sys.stderr, flush=True)  # noqa: T201
     if sys.platform == "linux":
         # glibc would keep the room that freed films took, in a pool for each browser's threads.
         ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 8 * MEGABYTE)
@@ -66,6 +66,7 @@ async def lifespan(_: object) -> AsyncIterator[None]:
     for chore in (_prepare, _sweep):
         threading.Thread(target=chore, daemon=True).start()
     if os.environ.get("UQCXR_OPEN_BROWSER"):
+        # Without the key, since every account can read a process's arguments.
         threading.Thread(target=webbrowser.open, args=[_url()], daemon=True).start()
     yield
 
@@ -74,7 +75,7 @@ def _prepare() -> None:
     """Make ready what the home page needs and, once that is on screen, what the others do."""
     decoding.warm_up()
     try:
-        example_entry(shell.load_analyzer())
+        example_file(shell.load_analyzer())
         time.sleep(_HOME_PAGE_SECONDS)
         from uqcxr.ui.evidence import sources
 

@@ -25,11 +25,6 @@ def open_page() -> None:
     access.require_entry()
 
 
-def fill_window() -> None:
-    """Take the page's margins away, for a component that is `var(--page-height)` high."""
-    st.html("<style>.stApp { --page-padding: 0; --page-gap: 0; }</style>")
-
-
 @cache
 def bundle() -> "Bundle":
     """Return the bundle that the server was started with, without loading its members."""

@@ -10,8 +10,9 @@ from uqcxr.plots.style import AXIS, CONFIG, LAYOUT
 from uqcxr.presentation import palette
 from uqcxr.review import summary
 from uqcxr.review.labelling import site_verdicts
-from uqcxr.review.listing import Selection, count_cases
+from uqcxr.review.listing import CaseFilter, count_cases
 from uqcxr.review.store import Store, open_store
+from uqcxr.ui.reading.identities import is_on
 
 _COLUMNS = {
     "confirmed": "Suspected, present",
@@ -34,7 +35,8 @@ _DATES = {"Day of arrival": False, "Day of study": True}
 
 def show_summary() -> None:
     store = open_store()
-    counts = count_cases(store, Selection())
+    blind = is_on("readFirst")
+    counts = count_cases(store, CaseFilter(blind=blind))
     if not counts["all"]:
         st.info("The worklist is empty. This page will compare your readers with the model.")
         st.page_link("pages/worklist.py", label="Add films to the worklist")
@@ -51,7 +53,11 @@ def show_summary() -> None:
     with left:
         _show_agreement(store)
     with right:
-        _show_drift(store)
+        if blind:
+            why = "Hidden under Read first, since it tells how many unread films are flagged."
+            st.html(markup.missing("Flag rate over time", why))
+        else:
+            _show_drift(store)
 
 
 def _show_agreement(store: Store) -> None:

@@ -1,0 +1,89 @@
+from datetime import UTC, date, datetime, time, timedelta
+
+import pytest
+
+from tests.review.made_up import FlaggingAnalyzer, add, picture, sign, unflagged_seeds
+from uqcxr.review.store import open_store
+from uqcxr.ui import access, shell
+from uqcxr.ui.policy import Policy
+from uqcxr.ui.reading.requests import scope_of, stamp
+
+
+@pytest.fixture
+def store():
+    return open_store()
+
+
+@pytest.fixture
+def ask(call, store):
+    usual = {"scope": scope_of(""), "reader": "Dr A"}
+    return lambda route, *file, **request: call(route, *file, **usual | request)
+
+
+def action(case, token, **changes):
+    read = {"kind": "signed", "reader": "Dr A", "marks": {"Mass": "present"}}
+    return read | {"token": token, "case_id": case.id, "stamp": stamp(case)} | changes
+
+
+def record(ask, *actions, **request):
+    now = datetime.now(UTC).isoformat()
+    return ask("reading/record", actions=actions, sentAt=now, **request).json()
+
+
+def test_behind_a_sign_in_only_the_account_signs_and_other_reads_wait(ask, store, monkeypatch):
+    monkeypatch.setattr(access, "policy", lambda: Policy(frozenset({"@example.org"})))
+    monkeypatch.setattr(access, "account_of", lambda _: "b@example.org")
+    case = store.case(add(store, 1))
+    sent = action(case, "1"), action(case, "2", reader="b@example.org")
+    answer = record(ask, *sent, scope=scope_of("b@example.org"), account="Dr A")
+    assert list(answer["outcomes"]) == ["2"]
+    assert [verdict.reader for verdict in store.history(case.id)] == ["b@example.org"]
+
+
+def test_a_read_that_cannot_be_kept_holds_no_other_back(ask, store):
+    case, deleted = (store.case(add(store, seed)) for seed in (1, 2))
+    store.delete(deleted.id)
+    of_an_earlier_worklist = action(case, "2", stamp=f"{case.id}-2001")
+    sent = action(deleted, "1"), of_an_earlier_worklist, action(case, "3", marks={})
+    answer = record(ask, *sent, action(case, "4"), drafts=[stamp(case), stamp(deleted)])
+    assert [token for token, it in answer["outcomes"].items() if "refusal" in it] == ["1", "2", "3"]
+    assert answer["deleted"] == [stamp(deleted)]
+    assert [verdict.token for verdict in store.history(case.id)] == ["4"]
+
+
+def test_a_verdict_that_arrives_late_does_not_replace_a_newer_one(ask, store):
+    case = store.case(add(store, 1))
+    sign(store, case.id, "Dr A", Mass="absent")
+    signed = (datetime.now(UTC) - timedelta(hours=1)).isoformat()
+    assert record(ask, action(case, "1", acted_at=signed))["outcomes"]["1"] == {"superseded": True}
+    (row,) = ask("worklist/page", filters={"state": "signed"}).json()["rows"]
+    assert [verdict["marks"] for verdict in row["verdicts"]] == [{"Mass": "absent"}]
+
+
+def test_a_page_of_another_worklist_and_a_malformed_request_are_refused(ask):
+    assert ask("worklist/page", scope="another").status_code == 410
+    assert ask("worklist/page", page=-1).status_code == 422
+    assert ask("worklist/_add").status_code == ask("os/system").status_code == 404
+
+
+def test_under_read_first_no_count_or_export_tells_what_is_flagged(ask, store, monkeypatch):
+    monkeypatch.setattr(shell, "load_analyzer", FlaggingAnalyzer)
+    unflagged = add(store, unflagged_seeds("unflagged", 1)[0], priority=0)
+    added = ask("worklist/upload", picture(1), name="a.png", uploadId="1", readFirst=True)
+    assert added.json() == {"tally": {"added": 1}}
+    listing = ask("worklist/page", readFirst=True).json()
+    assert listing["counts"].items() >= {"waiting": 2, "unflagged": 0, "all": 2}.items()
+    assert [(it["id"], it["queue"]) for it in listing["rows"]] == [
+        (unflagged, None),
+        (unflagged + 1, None),
+    ]
+    assert ask("worklist/export", table="cases", readFirst=True).status_code == 409
+
+
+def test_an_earlier_film_of_the_same_day_is_shown_with_its_time(ask, store):
+    patient = {"patient_id": "P4711", "study_date": date(2020, 2, 3)}
+    early, late = (add(store, hour, study_time=time(hour), **patient) for hour in (6, 21))
+    cases = ask("reading/cases", case=late, near=[early]).json()["cases"]
+    (other,) = cases[str(late)]["others"]
+    assert (other["relation"], other["particulars"]) == ("15 hours earlier", ["2020-02-03 06:00"])
+    assert cases[str(early)]["others"] == []

@@ -1,0 +1,160 @@
+"""The routes of the Reading page. The other end is web/reading/reading-page.js."""
+
+from contextlib import suppress
+from typing import Any, Literal
+
+from pydantic import AwareDatetime, ConfigDict, Field, ValidationError
+from starlette.responses import Response
+
+from uqcxr.errors import ExportError, MissingError
+from uqcxr.findings import display_name
+from uqcxr.review import listing
+from uqcxr.review.cases import Action, Case
+from uqcxr.review.exports import files
+from uqcxr.review.store import Store
+from uqcxr.ui import shell
+from uqcxr.ui.api import Answer, Message, file_response, route
+from uqcxr.ui.payloads import analysis_payload, film_response
+from uqcxr.ui.reading.case_views import case_view, is_blind, other_film_view
+from uqcxr.ui.reading.requests import ReaderRequest, stamp, stamped_case
+
+_QUEUE_AHEAD = 8
+_CASES_AHEAD = 3
+
+
+class Position(ReaderRequest):
+    case: int | None = None
+    """The case on screen."""
+    near: tuple[int, ...] = Field(default=(), max_length=3)
+    """Those that one key would bring back."""
+    passed: tuple[int, ...] = ()
+    """Cases that were signed or skipped here, and so are not offered again."""
+    models_held: tuple[str, ...] = ()
+
+
+class UnsentAction(Message):
+    """Its other fields are checked as an Action, so that a bad one holds no other back."""
+
+    model_config = ConfigDict(extra="allow")
+
+    token: str
+    stamp: str
+    reader: str
+
+
+class Outbox(ReaderRequest):
+    actions: list[UnsentAction]
+    sent_at: AwareDatetime
+    """By the browser's clock, as the actions' own times are."""
+    drafts: tuple[str, ...] = ()
+    """The stamps of the cases on which the browser keeps unsigned marks or notes."""
+
+
+class CaseRequest(ReaderRequest):
+    stamp: str
+
+    @property
+    def case(self) -> Case:
+        return stamped_case(self.store, self.stamp)
+
+
+class ExportRequest(CaseRequest):
+    kind: Literal["pdf", "dicom", "original"]
+
+
+@route
+def cases(request: Position) -> Answer:
+    """Return the case on screen and those that come next, before the reader asks for them."""
+    store, chosen = request.store, request.case_filter
+    shown = [] if request.case is None else [request.case]
+    taken = {*request.passed, *shown}
+    ids = listing.case_ids(store, chosen, limit=len(taken) + _QUEUE_AHEAD)
+    queue = [each for each in ids if each not in taken][:_QUEUE_AHEAD]
+    views: dict[int, Answer] = {}
+    models: dict[str, Answer] = {}
+    for case_id in dict.fromkeys([*shown, *queue[:_CASES_AHEAD], *request.near]):
+        try:
+            case = store.case(case_id)
+        except MissingError as error:
+            views[case_id] = {"id": case_id, "missing": str(error)}
+            continue
+        views[case_id] = view = _whole_view(store, case, request)
+        if view["analysed"] and not view["blind"] and stamp(case) not in request.models_held:
+            models[stamp(case)] = analysis_payload(store.with_heatmaps(case))
+    return {
+        "queue": queue,
+        "queueEnds": len(queue) < _QUEUE_AHEAD,
+        "left": listing.count_cases(store, chosen)[chosen.state],
+        "cases": views,
+        "models": models,
+        "warnings": store.warnings(),
+    }
+
+
+def _whole_view(store: Store, case: Case, request: ReaderRequest) -> Answer:
+    others = listing.earlier_films(store, case) + listing.same_study(store, case)
+    # In the alphabet's order, which tells nothing.
+    names = sorted(each.name for each in store.findings_of(case) or shell.bundle().findings)
+    return case_view(case, store.history(case.id), request) | {
+        "findings": [{"name": name, "label": display_name(name)} for name in names],
+        "hasFilm": case.thumbnail is not None,
+        "hasDicom": case.has_dicom_export,
+        "notices": case.analysis.notices,
+        "others": [other_film_view(case, other, request) for other in others],
+    }
+
+
+@route
+def film(request: CaseRequest) -> Response:
+    return film_response(request.store.film(request.case))
+
+
+@route
+def record(request: Outbox) -> Answer:
+    """Say what became of each action. If the database fails midway, all can be sent again."""
+    store, outcomes = request.store, {}
+    for sent in request.actions:
+        # Another account's reads wait in the browser until that account is back.
+        if request.account not in ("", sent.reader):
+            continue
+        try:
+            action = Action.model_validate(sent.model_dump())
+            stamped_case(store, sent.stamp)
+            receipt = store.record(action, sent_at=request.sent_at)
+            outcome: dict[str, Any] = {"superseded": receipt.is_superseded}
+        except MissingError as error:
+            outcome = {"refusal": str(error)}
+        except ValidationError as error:
+            outcome = {"refusal": error.errors()[0]["msg"]}
+        outcomes[sent.token] = outcome
+    deleted = set(request.drafts)
+    for each in request.drafts:
+        with suppress(MissingError):
+            deleted.discard(stamp(stamped_case(store, each)))
+    return {"outcomes": outcomes, "deleted": sorted(deleted)}
+
+
+@route
+def export(request: ExportRequest) -> Response:
+    store, case = request.store, request.case
+    if request.kind == "original":
+        made = files.original_file(store, case)
+    elif is_blind(case, store.history(case.id), request):
+        raise ExportError("An export shows the model. Commit your own read first.")
+    elif request.kind == "pdf":
+        made = files.pdf_file(store, case, hide_identities=request.hide_identities)
+    else:
+        made = {f"{case.export_name}-dicom.zip": files.zipped(files.dicom_files(store, case))}
+    return file_response(*made.popitem())
+
+
+@route
+def deleted_with(request: CaseRequest) -> Answer:
+    case = request.case
+    others = request.store.deleted_with(case.id)
+    return {"others": [other_film_view(case, other, request) for other in others]}
+
+
+@route
+def delete(request: CaseRequest) -> None:
+    request.store.delete(request.case.id)
