@@ -152,10 +152,6 @@ class RecordedAction(Action):
         return " ".join(parts) or "No finding marked."
 
 
-Entry = Action
-Verdict = RecordedAction
-
-
 def standing(history: Sequence[RecordedAction]) -> list[RecordedAction]:
     """From one case's history, oldest first, return each reader's last verdict not undone."""
     undone = {action.undoes for action in history}

@@ -47,7 +47,6 @@ class CaseFilter:
     """Words of the name, ID, accession or file name; or a case's number, as in "#12"."""
     blind: bool = False
     """Show nothing of the model: every unsigned case waits, oldest first, whatever the finding."""
-    by_arrival: bool = False
 
     @property
     def states(self) -> dict[State, sa.ColumnElement[bool]]:
@@ -63,13 +62,10 @@ class CaseFilter:
         if self.state == "signed":
             last = sa.select(sa.func.max(actions.c.id)).where(actions.c.case_id == cases.c.id)
             order = [last.scalar_subquery().desc()]
-        elif self.blind or self.by_arrival:
+        elif self.blind:
             order = [cases.c.id]
         wanted = sa.select(cases.c.id).where(self.states[self.state], *self.conditions())
         return wanted.order_by(*order)
-
-
-Selection = CaseFilter
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """A film with one finding's heatmap, in the colours of the screen."""
 
-import numpy as np
 from PIL import Image
 
 from uqcxr.findings import display_name
@@ -8,8 +7,6 @@ from uqcxr.presentation import heat_colours
 from uqcxr.presentation.wording import percent
 from uqcxr.results import CALL_WORDS, Analysis
 from uqcxr.review.arrival import reduced
-
-_OPACITY = 0.55
 
 
 def picture(analysis: Analysis, finding: str | None, side: int) -> Image.Image:
@@ -19,11 +16,7 @@ def picture(analysis: Analysis, finding: str | None, side: int) -> Image.Image:
     result = analysis.findings.get(finding or "")
     if not (finding and result and analysis.heatmaps):
         return film
-    cells = Image.fromarray(analysis.heatmaps.consensus(finding))
-    values = np.asarray(cells.resize(film.size, Image.Resampling.BILINEAR))
-    heat = heat_colours.colour_table(result)[np.rint(values * 255).astype(np.uint8)]
-    cover = Image.fromarray((heat[..., 3] * _OPACITY).astype(np.uint8))
-    return Image.composite(Image.fromarray(heat[..., :3]), film.convert("RGB"), cover)
+    return heat_colours.over(film, analysis.heatmaps.consensus(finding), result)
 
 
 def caption(analysis: Analysis, finding: str) -> str:
