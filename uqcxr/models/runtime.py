@@ -19,6 +19,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uqcxr.errors import UqcxrError
+from uqcxr.models import graphs
+from uqcxr.models.graphs import openvino
 from uqcxr.models.spec import AnatomySpec, MemberSpec
 from uqcxr.paths import cache_folder, replacing
 
@@ -29,9 +31,6 @@ Runtime = Literal["openvino", "openvino-float32", "torch"]
 CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 _log = logging.getLogger(__name__)
-# Raise it when a network's graph or the cache's format changes, so that old files are not used.
-_GRAPH_VERSION = 2
-_tracing = threading.Lock()
 
 Arrays = Sequence[NDArray[np.float32]]
 _Runner = Callable[[NDArray[np.float32]], Arrays]
@@ -109,20 +108,11 @@ def _torch_runner(stored: StoredNetwork) -> _Runner:
     return lambda square: [part.cpu().numpy() for part in network(torch.tensor(square).to(device))]
 
 
-@cache
-def _openvino() -> Any:
-    # Importing OpenVINO reports to Intel, unless its telemetry package cannot be imported.
-    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-    import openvino
-
-    return openvino
-
-
 class _Compiler:
     """Compiles networks for this processor, and keeps the results in the cache folder."""
 
     def __init__(self, runtime: Runtime, *, threads: int) -> None:
-        self.core = _openvino().Core()
+        self.core = openvino().Core()
         capabilities = self.core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         halved = runtime == "openvino" and "BF16" in capabilities
         self.settings = {
@@ -131,7 +121,7 @@ class _Compiler:
             "ENABLE_CPU_PINNING": False,
         }
         processor = self.core.get_property("CPU", "FULL_DEVICE_NAME")
-        terms = (_GRAPH_VERSION, _openvino().__version__, processor, capabilities, self.settings)
+        terms = (graphs.VERSION, openvino().__version__, processor, capabilities, self.settings)
         key = hashlib.sha256(repr(terms).encode()).hexdigest()[:12]
         self.folder = cache_folder() / "compiled" / key
 
@@ -155,21 +145,13 @@ class _Compiler:
             if saved[-4:].tobytes() != _checksum(saved[:-4].data, stored):
                 _log.warning("A compiled network in %s was damaged: rebuilding it.", self.folder)
                 return None
-            blob = _openvino().Tensor(saved[:-4])
+            blob = openvino().Tensor(saved[:-4])
             return self.core.import_model(blob, "CPU", self.settings)
         except (OSError, RuntimeError):
             return None
 
     def _compile(self, stored: StoredNetwork) -> Any:
-        with _tracing, warnings.catch_warnings(action="ignore"):
-            import torch
-
-            size = stored.spec.preprocessing.size
-            square = torch.zeros(1, 1, size, size)
-            # Checking the trace would run it twice more.
-            traced = torch.jit.trace(stored.build(), square, check_trace=False)  # type: ignore[no-untyped-call]
-            graph = _openvino().convert_model(traced, example_input=square, input=[square.shape])
-        compiled = self.core.compile_model(graph, "CPU", self.settings)
+        compiled = self.core.compile_model(graphs.graph_of(stored), "CPU", self.settings)
         # A cache that cannot be written only makes the next start slow too.
         with contextlib.suppress(OSError), replacing(self.folder / stored.id) as temporary:
             blob = compiled.export_model().getbuffer()

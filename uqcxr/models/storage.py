@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from uqcxr.models.anatomy import AnatomyNetwork
 from uqcxr.models.member import Member
 from uqcxr.models.spec import AnatomySpec, MemberSpec
+from uqcxr.models.weights import SCALE, unpack_weights
 
 _Network = TypeVar("_Network", bound=nn.Module)
-_SCALE = ":scale"
 # Small kernels, such as the stem and depthwise ones, suffer most from rounding: they keep 16 bits.
 _SMALLEST_ROUNDED_KERNEL = 64
 
@@ -24,7 +24,7 @@ def pack_weights(network: nn.Module, *, eight_bits: bool = True) -> bytes:
         if eight_bits and values.ndim == 4 and values[0].numel() >= _SMALLEST_ROUNDED_KERNEL:
             scale = values.abs().amax((1, 2, 3), keepdim=True).clamp(min=1e-20) / 127
             tensors[name] = (values / scale).round().to(torch.int8)
-            tensors[name + _SCALE] = scale
+            tensors[name + SCALE] = scale
         elif eight_bits and values.ndim == 4:
             tensors[name] = values.half()
     return safetensors.torch.save(tensors)
@@ -40,9 +40,5 @@ def unpack_anatomy(spec: AnatomySpec, packed: bytes) -> AnatomyNetwork:
 
 def _loaded(network: _Network, packed: bytes) -> _Network:
     """Return the network with these weights in float32, ready to predict."""
-    tensors = safetensors.torch.load(packed)
-    for name in [name for name in tensors if name.endswith(_SCALE)]:
-        kernel = name.removesuffix(_SCALE)
-        tensors[kernel] = tensors[kernel] * tensors.pop(name)
-    network.load_state_dict(tensors)
+    network.load_state_dict({k: torch.tensor(v) for k, v in unpack_weights(packed).items()})
     return network.eval().requires_grad_(False)

@@ -1,0 +1,82 @@
+"""A network as an OpenVINO graph, whose weights are filled in without torch.
+
+Tracing needs torch and takes seconds a network, so the shipped bundle's graphs are shipped too.
+`write_shipped` writes them again.
+"""
+
+import gzip
+import hashlib
+import shutil
+import sys
+import tempfile
+import threading
+import warnings
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import safetensors.numpy
+
+from uqcxr.models.weights import unpack_weights
+from uqcxr.paths import ASSETS
+
+if TYPE_CHECKING:
+    from uqcxr.models.runtime import StoredNetwork
+
+SHIPPED = ASSETS / "graphs"
+# Raise it when what a network computes changes, so that old graphs and compilations are not used.
+VERSION = 3
+_tracing = threading.Lock()
+
+
+@cache
+def openvino() -> Any:
+    # Importing OpenVINO reports to Intel, unless its telemetry package cannot be imported.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino
+
+    return openvino
+
+
+def shipped_file(stored: "StoredNetwork") -> Path:
+    key = hashlib.sha256(f"{VERSION} {stored.spec.model_dump_json()}".encode()).hexdigest()[:12]
+    return SHIPPED / f"{key}.safetensors.gz"
+
+
+def graph_of(stored: "StoredNetwork") -> Any:
+    """Return the network as an OpenVINO model that takes one square."""
+    file = shipped_file(stored)
+    parts = safetensors.numpy.load(
+        gzip.decompress(file.read_bytes()) if file.exists() else _traced(stored)
+    )
+    graph = openvino().Core().read_model(parts["xml"].tobytes(), parts["bin"].tobytes())
+    weights = unpack_weights(stored.read_weights())
+    square, *others = graph.get_parameters()
+    for each in others:
+        each.output(0).replace(openvino().op.Constant(weights[each.friendly_name]).output(0))
+    return openvino().Model(graph.get_results(), [square])
+
+
+def write_shipped(networks: "list[StoredNetwork]") -> None:
+    shutil.rmtree(SHIPPED, ignore_errors=True)
+    SHIPPED.mkdir()
+    for stored in networks:
+        shipped_file(stored).write_bytes(gzip.compress(_traced(stored), mtime=0))
+
+
+def _traced(stored: "StoredNetwork") -> bytes:
+    with _tracing, warnings.catch_warnings(action="ignore"):
+        from uqcxr.models.tracing import trace
+
+        traced, inputs = trace(stored.build(), stored.spec.preprocessing.size)
+        shapes = [each.shape for each in inputs.values()]
+        graph = openvino().convert_model(traced, example_input=tuple(inputs.values()), input=shapes)
+    for parameter, name in zip(graph.get_parameters(), inputs, strict=True):
+        parameter.friendly_name = name
+    with tempfile.TemporaryDirectory() as scratch:
+        openvino().save_model(graph, Path(scratch, "graph.xml"), compress_to_fp16=False)
+        parts = {
+            end: np.fromfile(Path(scratch, f"graph.{end}"), np.uint8) for end in ("xml", "bin")
+        }
+    return safetensors.numpy.save(parts)
