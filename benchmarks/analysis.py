@@ -1,10 +1,12 @@
 """Analysis in Python and on the command line, against the paper's way."""
 
+import os
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import wait
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +17,8 @@ import uqcxr
 from benchmarks.baseline import Baseline
 from benchmarks.films import png_film
 from benchmarks.rows import Row, in_turn, seconds
-from uqcxr.findings import FINDINGS
 from uqcxr.inference.analyzer import Analyzer
-from uqcxr.inference.ensemble import stored_members
-from uqcxr.models.runtime import Members
-from uqcxr.models.storage import unpack_member
+from uqcxr.models.runtime import Networks
 
 _FEW, _MANY = 100, 1000
 _DISTINCT = 10
@@ -32,9 +31,7 @@ def run() -> Iterator[Row]:
         yield from _one_film(analyzer, baseline, paths[0])
         yield _forward_passes(analyzer)
         yield from _many_films(baseline, paths, Path(scratch))
-        yield Row(
-            "`uqcxr predict` on one film", f"{seconds(lambda: _uqcxr('predict', paths[0])):.1f} s"
-        )
+        yield _starts(paths[0], Path(scratch, "cache"))
     yield Row("`uqcxr --help`", f"{seconds(lambda: _uqcxr('--help')):.2f} s")
 
 
@@ -42,7 +39,7 @@ def _one_film(analyzer: Analyzer, baseline: Baseline, path: Path) -> Iterator[Ro
     def whole_answer() -> None:
         maps = analyzer.analyze(path).heatmaps
         assert maps
-        for finding in FINDINGS:
+        for finding in maps.findings:
             maps.consensus(finding), maps.disagreement(finding)
 
     ours, plain, mapped = in_turn(
@@ -52,7 +49,7 @@ def _one_film(analyzer: Analyzer, baseline: Baseline, path: Path) -> Iterator[Ro
         lambda: baseline.with_one_heatmap(path),
     )
     work, measured = (
-        "`analyze` of a 1024-pixel PNG, with 14 findings' maps",
+        "`analyze` of a 1024-pixel PNG, with anatomy, outlines and all maps",
         f"{ours * 1000:.0f} ms",
     )
     yield Row(work, measured, f"the paper's probabilities, {plain * 1000:.0f} ms", plain / ours)
@@ -60,22 +57,38 @@ def _one_film(analyzer: Analyzer, baseline: Baseline, path: Path) -> Iterator[Ro
 
 
 def _forward_passes(analyzer: Analyzer) -> Row:
-    stored = stored_members(analyzer.bundle)
+    stored = analyzer.bundle.stored_members
     rng, sizes = np.random.default_rng(0), (each.spec.preprocessing.size for each in stored)
     squares = [rng.integers(256, size=(size, size), dtype=np.uint8) for size in sizes]
-    fast, eager = Members(stored), [unpack_member(it.spec, it.read_weights()) for it in stored]
+    fast, eager = Networks(stored), [each.build() for each in stored]
 
     @torch.inference_mode()
     def eagerly() -> None:
         for member, square in zip(eager, squares, strict=True):
             member(torch.from_numpy(square)[None, None].float())
 
-    ours, theirs = in_turn(15, lambda: fast.run(squares), eagerly)
+    def compiled() -> None:
+        wait([fast.start(*each) for each in enumerate(squares)])
+
+    ours, theirs = in_turn(15, compiled, eagerly)
     return Row(
         "our members' forward passes",
         f"{ours * 1000:.0f} ms",
         f"the same in eager float32, {theirs * 1000:.0f} ms",
         theirs / ours,
+    )
+
+
+def _starts(path: Path, cache: Path) -> Row:
+    first, later = (
+        seconds(lambda: _uqcxr("predict", path, UQCXR_CACHE=str(cache)), repeats)
+        for repeats in (1, 5)
+    )
+    return Row(
+        "`uqcxr predict` on one film, first start",
+        f"{first:.1f} s",
+        f"a later start, {later:.1f} s",
+        first / later,
     )
 
 
@@ -108,10 +121,11 @@ def _many_films(baseline: Baseline, paths: list[Path], scratch: Path) -> Iterato
     )
 
 
-def _uqcxr(*words: str | Path) -> int:
+def _uqcxr(*words: str | Path, **variables: str) -> int:
     """Run a command, and return its peak memory in bytes."""
     silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    command, peak = psutil.Popen([sys.executable, "-m", "uqcxr", *words], **silent), 0
+    line = [sys.executable, "-m", "uqcxr", *words]
+    command, peak = psutil.Popen(line, env=os.environ | variables, **silent), 0
     while command.poll() is None:
         peak = max(peak, command.memory_info().rss)
         time.sleep(0.02)

@@ -10,6 +10,7 @@ import torch
 from pytorch_grad_cam import GradCAM
 from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
 
+from uqcxr.findings import NIH_NAMES
 from uqcxr.models.member import Member
 from uqcxr.training.recipe import read_recipe
 
@@ -19,10 +20,20 @@ _NINE = (
 )
 
 
+class _Classifier(Member):
+    """Gives logits alone, as the paper's members do."""
+
+    def forward(self, squares: torch.Tensor) -> torch.Tensor:
+        features = self.attention(self.backbone((squares - self.mean) / self.std))
+        return self.pooled_head(features)[0]
+
+
 class Baseline:
     def __init__(self) -> None:
         recipes = read_recipe(Path("paper")).members
-        self.members = [Member(each.spec).eval() for each in recipes if each.name in _NINE]
+        self.members = [
+            _Classifier(each.spec(NIH_NAMES)).eval() for each in recipes if each.name in _NINE
+        ]
 
     @torch.inference_mode()
     def probabilities(self, paths: list[Path]) -> torch.Tensor:
@@ -30,7 +41,7 @@ class Baseline:
         return torch.stack([member(squares).sigmoid() for member, squares in pairs]).mean(0)
 
     def with_one_heatmap(self, path: Path) -> None:
-        finding = int(self.probabilities([path])[0, :14].argmax())
+        finding = int(self.probabilities([path])[0].argmax())
         for member, squares in zip(self.members, self._inputs([path]), strict=True):
             with GradCAM(member, [member.attention]) as cam:
                 cam(squares, [ClassifierOutputTarget(finding)])

@@ -39,7 +39,9 @@ def rounding(data: _Data, run: Path, films: int = 300) -> None:
     """The 8-bit weights against the float32 ones in a run's checkpoints, on val, in float32."""
     bundle, files = Bundle(), {}
     for spec in bundle.members:
-        saved = torch.load(run / "checkpoints" / f"{spec.name}.pt")["objective"]
+        if not (checkpoint := run / "checkpoints" / f"{spec.name}.pt").exists():
+            continue  # Kept from an earlier bundle.
+        saved = torch.load(checkpoint)["objective"]
         member = Member(spec)
         member.load_state_dict({name: saved[f"member.{name}"] for name in member.state_dict()})
         files[weights_file(spec)] = pack_weights(member, eight_bits=False)
@@ -51,7 +53,7 @@ def rounding(data: _Data, run: Path, films: int = 300) -> None:
 
 
 def _films_of(outputs: Outputs, data: Path) -> Dataset:
-    dataset = read_dataset(data)
+    dataset = read_dataset(data, expected=outputs.findings)
     films = dataset.films.set_index("film").loc[outputs.films["film"]].reset_index()
     return replace(dataset, films=films)
 
