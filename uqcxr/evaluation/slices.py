@@ -42,7 +42,9 @@ class GroupAreas(NamedTuple):
 
 def group_areas(sample: Sample, scores: Floats, groups: NDArray[np.intp], count: int) -> GroupAreas:
     """Labels and scores are (film,), with no NaN. Groups run from 0 to `count` - 1."""
-    order = np.lexsort((scores, groups))
+    # As `lexsort`, and several times as fast: small integers sort in linear time.
+    order = np.argsort(scores)
+    order = order[np.argsort(groups[order].astype(np.int16), kind="stable")]
     scores, groups, weights = scores[order], groups[order], sample.weights[order]
     labels, patients = sample.labels[order].astype(np.intp), sample.patients[order]
     ties = np.cumsum((np.diff(scores, prepend=np.nan) != 0) | (np.diff(groups, prepend=-1) != 0))
@@ -63,7 +65,7 @@ def group_areas(sample: Sample, scores: Floats, groups: NDArray[np.intp], count:
     influence = sparse.csr_array(
         (np.nan_to_num(shares * (right - areas[groups])), (patients, groups)), shape
     )
-    distinct = np.bincount(np.unique(parts * shape[0] + patients) // shape[0], minlength=2 * count)
+    distinct = np.diff(sparse.csr_array((weights, (parts, patients)), (2 * count, shape[0])).indptr)
     return GroupAreas(
         auroc=areas,
         covariance=(influence.T @ influence).toarray(),
@@ -100,7 +102,8 @@ def against_other_groups(areas: GroupAreas) -> pd.DataFrame:
 def group_ranks(sample: Sample, groups: NDArray[np.intp], count: int) -> Floats:
     """Score each film by its group alone: the rank of the group's prevalence in other patients."""
     scores = np.zeros(len(groups))
-    for held in sample.folds(_FOLDS):
+    for fold in range(_FOLDS):
+        held = sample.patients % _FOLDS == fold
         weights = sample.weights * ~held
         present, size = (_sums(groups, w, count) for w in (weights * sample.labels, weights))
         usual = ratio(present.sum(), size.sum())
