@@ -292,6 +292,7 @@ def test_the_list_filters_searches_and_keeps_markup_as_text(site, store, page):
         expect(page.locator("tbody a")).to_have_text([f"#{each}" for each in ids])
 
     expect_cases(edema, jane, lateral)
+    expect(page.locator(".thumbnail img").first).not_to_have_js_property("naturalWidth", 0)
     expect(page.locator(".patient .first").first).to_have_text(MARKUP)
     expect(page.locator(".reason").last).to_contain_text("Not analysed: read manually")
     page.get_by_label("Any finding").select_option("Edema")

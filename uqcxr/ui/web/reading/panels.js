@@ -31,7 +31,7 @@ export function caseBriefing(shown, model, isUnblinded, choose) {
   const first = shown.firstRead && el("p", { class: "verdict" }, el("b", {}, title), shown.firstRead.words);
   const dispute =
     shown.disputed.length > 0 &&
-    brief("forced", "notice", "Readers disagree", `On ${shown.disputed.join(", ").toLowerCase()}.`);
+    brief("forced", "notice", `Readers disagree on ${shown.disputed.join(", ").toLowerCase()}`);
   return el("div", { class: "briefing" }, lines, first, dispute, shown.verdicts.map(verdictLine));
 }
 

@@ -12,7 +12,7 @@ const cell = (name, first, second) =>
 export function caseRow(shown, open) {
   const { patient, study } = particulars(shown.particulars);
   const [reason, ...more] = shown.blind ? ["Hidden until you have read it"] : shown.reasons;
-  const picture = shown.thumbnail && el("img", { src: `data:image/jpeg;base64,${shown.thumbnail}`, alt: "" });
+  const picture = shown.thumbnail && el("img", { src: shown.thumbnail, alt: "" });
   const isDisputed = shown.disputed.length > 0;
   const isAgreed = new Set(shown.verdicts.map(({ words }) => words)).size === 1;
   const verdicts = isAgreed
