@@ -13,8 +13,7 @@ import numpy as np
 import pydicom
 
 from uqcxr.examples import offline_example
-from uqcxr.presentation.wording import percent
-from uqcxr.results import CALL_WORDS
+from uqcxr.results import CALL_WORDS, percent
 
 SERVE = (sys.executable, "-m", "uqcxr", "serve", "--port={port}")
 ROOT = Path(__file__).resolve().parents[2]

@@ -2,7 +2,7 @@ import pytest
 
 from tests.ui.results import analysis, finding
 from uqcxr.presentation import wording
-from uqcxr.results import Flag
+from uqcxr.results import Flag, percent
 
 
 @pytest.mark.parametrize(
@@ -10,7 +10,7 @@ from uqcxr.results import Flag
     [(0, "<0.1%"), (0.0034, "0.3%"), (0.0994, "9.9%"), (0.0996, "10%"), (0.996, ">99%")],
 )
 def test_small_probabilities_stay_apart_and_none_is_certain(probability, shown):
-    assert wording.percent(probability) == shown
+    assert percent(probability) == shown
 
 
 @pytest.mark.parametrize(

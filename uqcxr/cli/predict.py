@@ -42,8 +42,8 @@ def predict(
 
 
 def _in_words(analysis: "Analysis") -> str:
-    from uqcxr.presentation.wording import percent, ranked_findings
-    from uqcxr.results import CALL_WORDS
+    from uqcxr.presentation.wording import ranked_findings
+    from uqcxr.results import CALL_WORDS, percent
 
     lines = [analysis.file]
     if analysis.status != "ok":

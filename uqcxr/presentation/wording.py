@@ -2,18 +2,9 @@
 
 import math
 
-from uqcxr.results import CALL_WORDS, Analysis, FindingResult
+from uqcxr.results import CALL_WORDS, Analysis, FindingResult, percent
 
 _UNUSUAL_RANK = 0.9
-
-
-def percent(probability: float) -> str:
-    """Keep small probabilities apart, and never round to certainty."""
-    if probability < 0.001:
-        return "<0.1%"
-    if probability > 0.99:
-        return ">99%"
-    return f"{probability:.1%}" if probability < 0.0995 else f"{probability:.0%}"
 
 
 def stated_age(years: float) -> str:

@@ -15,7 +15,7 @@ from uqcxr.findings import display_name
 from uqcxr.imaging.film import Film
 from uqcxr.imaging.heatmaps import Heatmaps
 from uqcxr.presentation import heat_colours, wording
-from uqcxr.results import CALL_WORDS, Analysis, FindingResult
+from uqcxr.results import CALL_WORDS, Analysis, FindingResult, percent
 from uqcxr.ui.api import file_response
 
 Payload = dict[str, Any]
@@ -103,14 +103,14 @@ def _finding(
         "name": name,
         "label": display_name(name),
         "word": CALL_WORDS[result.call],
-        "percent": wording.percent(result.probability),
+        "percent": percent(result.probability),
         "record": wording.track_record(result, _patients_called(name, result, bundle)),
         "thresholds": wording.thresholds(result),
         "spread": wording.spread(result),
         "aleatoric_words": wording.aleatoric(result),
         "epistemic_words": wording.epistemic(result),
         "member_labels": [
-            [member, wording.percent(probability)]
+            [member, percent(probability)]
             for member, probability in zip(names, result.members, strict=True)
         ],
         "strength": heat_colours.strength(result),

@@ -6,8 +6,8 @@ from datetime import datetime
 from fpdf import FontFace
 
 from uqcxr.findings import display_name
-from uqcxr.presentation.wording import estimated_age, percent, ranked_findings
-from uqcxr.results import CALL_WORDS, NOT_A_DEVICE, Analysis
+from uqcxr.presentation.wording import estimated_age, ranked_findings
+from uqcxr.results import CALL_WORDS, NOT_A_DEVICE, Analysis, percent
 from uqcxr.review.cases import Case, RecordedAction, disputed, first_read, standing
 from uqcxr.review.exports.pdf_fonts import AnyScriptPdf
 from uqcxr.review.exports.pictures import caption, picture

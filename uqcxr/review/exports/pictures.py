@@ -4,8 +4,7 @@ from PIL import Image
 
 from uqcxr.findings import display_name
 from uqcxr.presentation import heat_colours
-from uqcxr.presentation.wording import percent
-from uqcxr.results import CALL_WORDS, Analysis
+from uqcxr.results import CALL_WORDS, Analysis, percent
 from uqcxr.review.arrival import reduced
 
 

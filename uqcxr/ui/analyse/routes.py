@@ -11,7 +11,7 @@ from uqcxr.findings import display_name
 from uqcxr.imaging.film import Film
 from uqcxr.imaging.inputs import Input
 from uqcxr.presentation import wording
-from uqcxr.results import Analysis
+from uqcxr.results import Analysis, percent
 from uqcxr.ui import payloads
 from uqcxr.ui.analyse.file_list import MOST_FILES, FileList
 from uqcxr.ui.analyse.listed_file import RELEASED, ListedFile
@@ -174,7 +174,7 @@ def _outcome(analysis: Analysis | None) -> tuple[str, str]:
     state = "flagged" if analysis.reasons else "ok"
     for name, first in wording.ranked_findings(analysis)[:1]:
         if first.call == "positive":
-            return state, f"{display_name(name)} {wording.percent(first.probability)}"
+            return state, f"{display_name(name)} {percent(first.probability)}"
     return state, wording.sentence_case(analysis.flags[0]) if analysis.flags else "None suspected"
 
 
