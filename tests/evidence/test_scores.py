@@ -154,7 +154,7 @@ def test_tiers_and_notices_are_weighted_shares(source):
     table, tiers = decisions.tier_shares(source), source.scored.assessment.tiers
     queued, weights = np.isin(tiers, ["critical", "actionable", "doubtful"]), source.weights
     ours = [
-        pick(table, "share", "Clear"),
+        pick(table, "share", "Probably clear"),
         pick(table, "share", decisions.QUEUED),
         pick(table, "pneumothorax_caught", decisions.QUEUED),
         decisions.notices(source).iloc[0],

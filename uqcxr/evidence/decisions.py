@@ -102,7 +102,7 @@ def tier_shares(source: Source) -> pd.DataFrame:
     """Return the share of films, and of pneumothoraces, in each tier and in the first three."""
     inside = source.need_scored().assessment.tiers[:, None] == np.array(TIERS)
     inside = np.column_stack([inside, inside[:, :3].any(1)])
-    names = [*(tier.capitalize() for tier in TIERS), QUEUED]
+    names = [*(tier.replace("clear", "probably clear").capitalize() for tier in TIERS), QUEUED]
     targets = {"share": np.ones(len(inside), bool), **_pneumothoraces(source)}
     return stack(
         *(
