@@ -169,6 +169,13 @@ def test_a_read_is_not_recorded_as_blind_once_the_model_was_on_screen(site, stor
         assert [it.kind for it in store.history(case_id)] == [kind]
 
 
+def test_a_film_that_was_on_the_analyse_page_is_not_read_blind(site, store, page):
+    page.add_init_script("localStorage.setItem('uqcxr.readFirst', true)")
+    open_analyse(page, site).get_by_role("button", name="Send to worklist").click()
+    page.get_by_role("button", name="Open case").click()
+    expect(page.locator(".reading-page .briefing")).to_contain_text("recorded as not blind")
+
+
 def test_two_readers_of_one_case_both_keep_their_verdicts(site, store, new_page):
     (case_id,) = queue_up(store, 1)
     pages = [open_reading(new_page(), site, reader, case_id) for reader in ("Dr A", "Dr B")]

@@ -67,7 +67,7 @@ def test_force_scores_what_would_be_refused(predict):
 def test_in_words_a_name_cannot_steer_the_terminal(predict, tmp_path):
     (path := tmp_path / "a\x1b[2Jb.dcm").symlink_to(CHEST)
     result = predict(path)
-    assert "a?[2Jb.dcm" in result.stdout
+    assert r"a\x1b[2Jb.dcm" in result.stdout
     assert "Pleural thickening" in result.stdout
 
 

@@ -64,4 +64,4 @@ def _in_words(analysis: "Analysis") -> str:
     if age := analysis.age:
         lines.append(f"  age {age.mean:.0f} (95% interval {age.low:.0f} to {age.high:.0f})")
     # A file's name must not be able to pass for further lines.
-    return "\n".join(line.replace("\n", "?") for line in lines) + "\n"
+    return "\n".join(line.replace("\n", r"\n") for line in lines) + "\n"
