@@ -20,8 +20,6 @@ from uqcxr.ui.api import file_response
 
 Payload = dict[str, Any]
 
-_THUMBNAIL_SIDE = 96
-
 
 def film_response(film: Film) -> Response:
     """Return every pixel, in 8 bits if that loses nothing and otherwise in 16.
@@ -51,9 +49,9 @@ def film_mark(analysis: Analysis) -> str | None:
     return analysis.sha256[:16] if analysis.sha256 and analysis.status == "ok" else None
 
 
-def thumbnail(film: Film) -> str:
+def thumbnail(film: Film, side: int = 96) -> str:
     """Return a small picture as a data URL."""
-    scale = _THUMBNAIL_SIDE / max(film.pixels.shape)
+    scale = side / max(film.pixels.shape)
     small = cv2.resize(film.pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     greys = np.asarray(np.rint(small.clip(0, 1) * 255), np.uint8)
     return data_url("jpeg", cv2.imencode(".jpg", greys)[1].tobytes())
