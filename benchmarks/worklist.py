@@ -22,8 +22,8 @@ from uqcxr.imaging.film import FilmDetails
 from uqcxr.results import Analysis, Flag
 from uqcxr.review import arrival, summary
 from uqcxr.review.cases import to_stored
-from uqcxr.review.labelling import site_verdicts
-from uqcxr.review.listing import CaseFilter, case_ids, count_cases, list_cases
+from uqcxr.review.comparison import previous_films
+from uqcxr.review.listing import CaseFilter, case_ids, count_cases, count_tiers, list_cases
 from uqcxr.review.schema import actions, bundles, cases, results
 from uqcxr.review.store import Store
 
@@ -54,13 +54,14 @@ def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         few, many = (filled(Path(folder, str(count)), count, analysis) for count in (FEW, MANY))
         for work, do in {
+            "Filter by tier": partial(_page, wanted=CaseFilter(tier="critical")),
             "First page of the list": partial(_page, wanted=CaseFilter()),
             "Last page of all": partial(_page, wanted=CaseFilter(state="all"), last=True),
             "Signed cases, newest first": partial(_page, wanted=CaseFilter(state="signed")),
             "Search by name": partial(_page, wanted=CaseFilter(state="all", search="name 777")),
             "Filter by finding": partial(_page, wanted=CaseFilter(finding="Edema")),
             "Flag rate over time": summary.flag_rates,
-            "Agreement, a tenth signed": lambda store: summary.agreement(site_verdicts(store)),
+            "Summary's figures, a tenth signed": summary.reading,
         }.items():
             small, large = (seconds(partial(do, store), repeats=3) for store in (few, many))
             reference = f"{small * 1000:.0f} ms at {FEW:,}"
@@ -96,11 +97,12 @@ def filled(home: Path, count: int, analysis: Analysis) -> Store:
             "received_at": now - timedelta(days=365 * (1 - number / count)),
             "queue": queue,
             "urgency": -3 if number % 5 else random.random() / 2,
+            "tier": "routine" if number % 5 else "actionable" if number % 3 else "critical",
             "is_signed": number % 10 == 0,
             "patient_name": f"Name {number}",
             "patient_key": str(number // 3),
             "tags": arrival.tag(queue) + arrival.tag(findings[number % len(findings)]),
-            "search_text": f"name {number} p{number // 3} acc{number} inbox/{number}.dcm",
+            "search_text": f"name {number} p{number // 3} acc{number} {number}.dcm",
         }
 
     described = [Finding(name=name).model_dump(mode="json") for name in findings]
@@ -118,7 +120,8 @@ def filled(home: Path, count: int, analysis: Analysis) -> Store:
 
 def _page(store: Store, wanted: CaseFilter, last: bool = False) -> None:
     count = count_cases(store, wanted)[wanted.state]
-    list_cases(store, wanted, start=count - 50 if last else 0)
+    count_tiers(store, wanted)
+    previous_films(store, list_cases(store, wanted, start=count - 50 if last else 0).cases)
 
 
 def _in_chromium(home: Path, store: Store) -> Iterator[Row]:

@@ -18,10 +18,11 @@ from uqcxr.imaging.decoding import read_film
 from uqcxr.imaging.film import FilmDetails
 from uqcxr.imaging.heatmaps import Heatmaps
 from uqcxr.imaging.preprocessing import Crop
-from uqcxr.results import Age, Analysis, FindingResult, Flag
+from uqcxr.results import Age, Analysis, FindingResult, Flag, Region
 from uqcxr.review.arrival import queue_of
 from uqcxr.review.cases import Action
 from uqcxr.review.identity import fingerprint
+from uqcxr.review.settings import settings_file
 
 ALL_ABSENT = dict.fromkeys(NIH_NAMES, "absent")
 
@@ -86,7 +87,15 @@ def result(probability, members=2):
 
 
 def analysis_of(
-    data, *, name="a.png", priority=0.5, finding="Effusion", members=2, among=NIH_NAMES, **details
+    data,
+    *,
+    name="a.png",
+    priority=0.5,
+    finding="Effusion",
+    members=2,
+    among=NIH_NAMES,
+    tier=None,
+    **details,
 ):
     """With a priority, the film is flagged for the finding, which is suspected."""
     film = read_film(data, name=name)
@@ -100,6 +109,7 @@ def analysis_of(
         status="ok",
         reasons=(flag,) if priority else (),
         priority=priority,
+        tier=tier,
         findings={
             each: result(0.6 if priority and each == finding else 0.01, members) for each in among
         },
@@ -109,6 +119,20 @@ def analysis_of(
         film=film,
         heatmaps=Heatmaps((cams,) * members, (Crop(),) * members, tuple(among)),
     )
+
+
+def with_regions(analysis, finding, *sides):
+    """Give a finding a square outline for each side."""
+    square = ((0.2, 0.5), (0.4, 0.5), (0.4, 0.7), (0.2, 0.7))
+    regions = tuple(Region(outline=square, side=side) for side in sides)
+    outlined = {finding: analysis.findings[finding].model_copy(update={"regions": regions})}
+    tier = "actionable" if analysis.reasons else "routine"
+    return analysis.model_copy(update={"findings": analysis.findings | outlined, "tier": tier})
+
+
+def write_settings(text):
+    settings_file().parent.mkdir(parents=True, exist_ok=True)
+    settings_file().write_bytes(text.encode())
 
 
 def as_lateral(analysis):

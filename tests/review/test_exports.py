@@ -1,8 +1,5 @@
 import csv
 import io
-import os
-import shutil
-import subprocess
 import unicodedata
 from contextlib import suppress
 
@@ -12,6 +9,7 @@ import pydicom
 import pytest
 
 from tests.review.made_up import ALL_ABSENT, add, analysis_of, dicom, sign, undo
+from tests.review.programs import assert_valid_dicom, run
 from uqcxr.datasets.folders import read_dataset
 from uqcxr.datasets.labels import read_labels
 from uqcxr.errors import ExportError
@@ -22,13 +20,6 @@ from uqcxr.review.exports.files import dicom_files, pdf_file, write_dataset
 from uqcxr.review.exports.spreadsheets import ENCODING, write_cases, write_history
 
 MARKUP = "**bold** <b>x</b> [a](b) {nb}"
-
-
-def run(program, *words):
-    if not shutil.which(program):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {program}")
-    done = subprocess.run([program, *words], capture_output=True, text=True, errors="replace")
-    return done.stdout + done.stderr
 
 
 def table(write, store, **options):
@@ -297,12 +288,9 @@ def test_dicom_exports_are_valid_and_marked_as_research(
 
     assert "Zebedee" not in caplog.text + "".join(str(it.message) for it in recwarn)
     assert list(files) == ["case-000001-report.dcm", "case-000001-heatmap-effusion.dcm"]
-    for name, written in files.items():
-        (tmp_path / name).write_bytes(written)
-        verdict = run("dciodvfy", tmp_path / name).splitlines()
-        assert {"ComprehensiveSR", "SCImage"} & set(verdict)
-        assert [line for line in verdict if line.startswith("Error")] == []
-    report, capture = (pydicom.dcmread(tmp_path / name) for name in files)
+    for written in files.values():
+        assert_valid_dicom(written, tmp_path)
+    report, capture = (pydicom.dcmread(io.BytesIO(it)) for it in files.values())
     assert report.StudyInstanceUID == capture.StudyInstanceUID
     assert report.SeriesInstanceUID != capture.SeriesInstanceUID
     for instance in (report, capture):

@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ from scipy import stats
 from tests.review.made_up import ALL_ABSENT, add, sign, undo, unflagged_seeds
 from uqcxr.findings import NIH_NAMES
 from uqcxr.review.labelling import site_verdicts, weigh
-from uqcxr.review.summary import agreement, changed_reads, flag_rates
+from uqcxr.review.summary import flag_rates, reading
 
 
 def test_weights_recover_the_prevalence_from_flags_audits_and_curious_readers():
@@ -106,9 +106,9 @@ def test_site_verdicts_hold_labels_weights_and_what_was_shown(store):
 def test_an_empty_worklist_has_empty_summaries(store):
     site = site_verdicts(store)
     assert site.parts.probability.shape == (0, 0)
-    assert agreement(site)["agreement"].isna().all()
+    assert reading(store).agreement.empty
     assert flag_rates(store).table.empty
-    assert changed_reads(store) == (0, 0)
+    assert (len(reading(store).waits), len(reading(store).audit)) == (0, 0)
 
 
 def test_agreement_by_finding(sqlite_store):
@@ -117,14 +117,15 @@ def test_agreement_by_finding(sqlite_store):
         sign(sqlite_store, case_id, kind="first", **ALL_ABSENT | {"Effusion": "present"})
         sign(sqlite_store, case_id, **ALL_ABSENT | marks)
 
-    table = agreement(site_verdicts(sqlite_store)).set_index("finding")
+    figures = reading(sqlite_store)
+    table = figures.agreement.set_index("finding")
 
     assert table.loc["Effusion", ["confirmed", "false_alarms", "missed"]].tolist() == [3, 1, 0]
     assert table.loc["Mass", ["missed", "cleared", "agreement"]].tolist() == [1, 3, 0.75]
     for finding, agreed in (("Mass", 3), ("Hernia", 4)):
         exact = stats.binomtest(agreed, 4).proportion_ci()
         assert table.loc[finding, ["low", "high"]].tolist() == pytest.approx(list(exact))
-    assert changed_reads(sqlite_store) == (1, 4)
+    assert (figures.read_first, figures.changed, figures.towards_model) == (4, 1, 0)
 
 
 def test_a_day_on_which_all_is_flagged_has_drifted(store):
@@ -140,3 +141,20 @@ def test_a_day_on_which_all_is_flagged_has_drifted(store):
     assert table["expected"].tolist() == pytest.approx([0.2, 0.2])
     assert table["drifted"].tolist() == [False, True]
     assert flag_rates(store, by_study_date=True).table.empty
+
+
+def test_the_pilots_figures(store):
+    arrived = datetime(2020, 1, 1, tzinfo=UTC)
+    for seed, minutes in enumerate((10, 20, 60)):
+        case_id = add(store, seed, tier="critical", received_at=arrived)
+        sign(store, case_id, kind="first", acted_at=arrived)
+        sign(store, case_id, acted_at=arrived + timedelta(minutes=minutes), Effusion="present")
+        sign(store, case_id, Effusion="present")
+    for seed, mark in zip(unflagged_seeds("audit", 2), ("present", "absent"), strict=True):
+        sign(store, add(store, seed, priority=0, tier="clear"), Nodule=mark)
+
+    figures = reading(store)
+
+    assert figures.waits.iloc[0].tolist() == ["critical", 3, 20, 52]
+    assert figures.audit.iloc[0, :5].tolist() == ["clear", 2, 1, {"Nodule": 1}, 0.5]
+    assert (figures.read_first, figures.changed, figures.towards_model) == (3, 3, 3)

@@ -3,16 +3,26 @@ from itertools import permutations
 
 import pytest
 
-from tests.review.made_up import add, sign, unflagged_seeds
+from tests.review.made_up import (
+    add,
+    analysis_of,
+    dicom,
+    picture,
+    sign,
+    unflagged_seeds,
+    with_regions,
+)
+from uqcxr.errors import MissingError
 from uqcxr.imaging.film import FilmDetails
+from uqcxr.review.comparison import earlier_films, previous_films, same_study
 from uqcxr.review.identity import patient_key, patients
+from uqcxr.review.links import is_link, linked_case
 from uqcxr.review.listing import (
     CaseFilter,
     case_ids,
     count_cases,
-    earlier_films,
+    count_tiers,
     list_cases,
-    same_study,
 )
 
 
@@ -37,7 +47,13 @@ def test_order_states_and_pages(store, made):
     sign(store, made["unflagged"])
 
     assert case_ids(store, CaseFilter(state="signed")) == [made["unflagged"], made["high"]]
-    assert count_cases(store, CaseFilter()) == {"waiting": 3, "signed": 2, "unflagged": 0, "all": 5}
+    assert count_cases(store, CaseFilter()) == {
+        "waiting": 3,
+        "open": 0,
+        "signed": 2,
+        "unflagged": 0,
+        "all": 5,
+    }
 
 
 def test_a_blind_listing_tells_nothing_of_the_model(store, made):
@@ -143,3 +159,87 @@ def test_placeholders(stated):
 )
 def test_real_ids(stated):
     assert patient_key(FilmDetails(patient_id=stated)) is not None
+
+
+def test_tiers_order_filter_and_count_and_clear_films_are_audited(store):
+    clear, routine = unflagged_seeds("unflagged", 2)
+    ids = [
+        add(store, clear, priority=0, tier="clear"),
+        add(store, routine, priority=0, tier="routine"),
+        add(store, unflagged_seeds("audit", 1)[0], priority=0, tier="clear"),
+        add(store, 1, priority=0.9, tier="critical"),
+    ]
+    assert case_ids(store, CaseFilter(state="all")) == ids[::-1]
+    assert case_ids(store, CaseFilter(tier="clear")) == [ids[2]]
+    assert list(count_tiers(store, CaseFilter(state="all", tier="clear")).values()) == [
+        1,
+        0,
+        0,
+        1,
+        2,
+    ]
+    assert case_ids(store, CaseFilter(tier="clear", blind=True)) == ids
+    assert count_tiers(store, CaseFilter(blind=True)) == {}
+
+
+def test_search_finds_each_form_of_a_name_and_no_folder(store):
+    for seed, name in enumerate(("Yamada^Tarou=山田^太郎", "O\u2019Brien^Ann", "D'Arcy^Ed")):
+        data = dicom(seed, PatientName=name)
+        store.add(analysis_of(data, name=f"archive/IM{seed}"), data)
+    found = {
+        "山田": [1],
+        "山田太郎": [1],
+        "tarou": [1],
+        "o'brien": [2],
+        "d\u2019arcy": [3],
+        "im2": [3],
+    }
+    for search, ids in (found | {"archive": []}).items():
+        assert case_ids(store, CaseFilter(search=search)) == ids
+
+
+def test_a_finding_is_new_or_known_by_the_last_verdict_or_else_call(store):
+    def film(seed, side="right", patient="P1", **options):
+        data, day = picture(seed), date(2020, 1, seed)
+        analysis = analysis_of(data, patient_id=patient, study_date=day, **options)
+        return store.add(with_regions(analysis, "Effusion", side), data).case_id
+
+    ids = [film(1, priority=0), film(2), film(3), film(4), film(5, "left"), film(6, patient="P2")]
+    sign(store, ids[2], Effusion="absent")
+    cases = list(map(store.case, ids))
+
+    previous = previous_films(store, cases)
+
+    assert [
+        (previous[it.id].in_words("Effusion"), previous[it.id].changes(it)["Effusion"])
+        for it in cases[1:5]
+    ] == [
+        ("unlikely", "new"),
+        ("suspected", "known"),
+        ("signed absent", "new"),
+        ("suspected", "new"),
+    ]
+    assert set(previous) == set(ids[1:5])
+
+
+def test_a_link_opens_its_own_study_or_says_why_not(store):
+    def film(seed, accession, uid, patient="P1", **options):
+        return add(store, seed, accession=accession, study_uid=uid, patient_id=patient, **options)
+
+    film(1, "A1", "1.1", lateral=True)
+    frontal, other = film(2, "A1", "1.1", priority=0), film(3, "A2", "1.2")
+    film(4, "A2", "1.3", "P2")
+    assert linked_case(store, {"accession": "A1"}) == frontal
+    assert linked_case(store, {"requestType": "STUDY", "studyUID": "1.2"}) == other
+    assert linked_case(store, {"accessionNumber": "A2", "patientID": "P1^^^North"}) == other
+    for link, message in (
+        ({"accession": "A2"}, "cases 3, 4"),
+        ({"accession": "A%"}, "No case"),
+        ({"accession": "A1", "studyUID": "1.2"}, "No case"),
+        ({"accession": " "}, "names no study"),
+        ({"requestType": "PATIENT", "patientID": "P1"}, "names no study"),
+    ):
+        assert is_link(link)
+        with pytest.raises(MissingError, match=message):
+            linked_case(store, link)
+    assert not is_link({"case": "1"})

@@ -35,7 +35,7 @@ def test_a_case_shows_what_it_arrived_with(store):
         shown.heatmaps.consensus("Mass"), arrived.heatmaps.consensus("Mass")
     )
     assert store.original(case_id) == data
-    assert case.details == replace(arrived.film.details, study_uid=None)
+    assert case.details == arrived.film.details
     assert abs(datetime.now(UTC) - case.received_at) < timedelta(minutes=5)
 
 

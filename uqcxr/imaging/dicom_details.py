@@ -24,8 +24,10 @@ def details_of(header: Dataset) -> FilmDetails:
     taken, at = _taken(header)
     born = _date_of(header, "PatientBirthDate")
     sex = (text_of(header, "PatientSex") or "").upper()
+    names = list(filter(None, map(_name_in, (text_of(header, "PatientName") or "").split("="))))
     return FilmDetails(
-        patient_name=_name_of(header),
+        patient_name=names[0] if names else None,
+        other_names=tuple(names[1:]),
         patient_id=text_of(header, "PatientID"),
         issuer=_issuer_of(header),
         birth_date=born,
@@ -71,10 +73,9 @@ def _issuer_of(header: Dataset) -> str | None:
     return None
 
 
-def _name_of(header: Dataset) -> str | None:
-    """Write family^given^middle (PS3.5 6.2.1) as "Family, Given Middle", in its first script."""
-    scripts = (text_of(header, "PatientName") or "").split("=")
-    family, *others = next((each for each in scripts if each.strip("^ ")), "").split("^")
+def _name_in(script: str) -> str | None:
+    """Write family^given^middle (PS3.5 6.2.1) as "Family, Given Middle"."""
+    family, *others = script.split("^")
     given = " ".join(" ".join(others[:2]).split())
     return ", ".join(filter(None, (family.strip(), given))) or None
 

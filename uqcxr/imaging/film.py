@@ -24,6 +24,8 @@ class FilmDetails:
     """Each is None where the file does not say. Identities stay out of `repr`, and so of logs."""
 
     patient_name: str | None = field(default=None, repr=False)
+    other_names: tuple[str, ...] = field(default=(), repr=False)
+    """The name in its other scripts, such as the ideographic."""
     patient_id: str | None = field(default=None, repr=False)
     issuer: str | None = field(default=None, repr=False)
     birth_date: date | None = field(default=None, repr=False)

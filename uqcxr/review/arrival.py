@@ -26,10 +26,12 @@ KEPT_DETAILS = (
     "study_date",
     "study_time",
     "view",
+    "study_uid",
 )
 
 # A flagged film has its priority, from 0 to 1, and so comes before all of these.
 URGENCY: dict[Queue, float] = {"manual": -1.0, "audit": -2.0, "unflagged": -3.0, "joined": -4.0}
+_CLEAR_URGENCY = -3.5
 
 
 def case_row(
@@ -41,7 +43,7 @@ def case_row(
     """Return the film's row in the table of cases."""
     fingerprint = identity.fingerprint(analysis)
     queue = queue_of(analysis, fingerprint)
-    searched = (details.patient_name, details.patient_id, details.accession, analysis.file)
+    is_clear = queue == "unflagged" and analysis.tier == "clear"
     return {
         "fingerprint": fingerprint,
         "sha256": analysis.sha256,
@@ -53,13 +55,15 @@ def case_row(
         "status": analysis.status,
         "is_lateral": analysis.status == "refused" and analysis.refusal == "lateral",
         "queue": queue,
-        "urgency": URGENCY.get(queue, analysis.priority),
+        "urgency": _CLEAR_URGENCY if is_clear else URGENCY.get(queue, analysis.priority),
+        "tier": analysis.tier,
+        "calls": "".join(it.call[0] if it else "-" for it in analysis.findings.values()),
         "is_signed": False,
         **{name: getattr(details, name) for name in KEPT_DETAILS},
         "patient_key": identity.patient_key(details),
         "study_key": identity.study_key(details),
         "tags": "".join(map(tag, sorted(_tags(analysis, queue)))),
-        "search_text": identity.folded(" ".join(filter(None, searched))),
+        "search_text": identity.search_text(details, analysis.file),
     }
 
 

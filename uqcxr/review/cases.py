@@ -1,7 +1,8 @@
 """A case and its verdicts, as the rest of the product sees them."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import PurePath
@@ -9,15 +10,22 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
-from uqcxr.findings import display_name
 from uqcxr.imaging.film import FilmDetails
-from uqcxr.presentation.wording import sentence_case, stated_age
-from uqcxr.results import Analysis
+from uqcxr.presentation.wording import ranked_findings, sentence_case, stated_age
+from uqcxr.results import Analysis, Flag, percent
+from uqcxr.review.observations import (
+    MOST_FINDINGS,
+    FindingName,
+    Observations,
+    Report,
+    Side,
+    outlined_side,
+    with_side,
+)
 
 NOT_ANALYSED = "Not analysed: read manually"
 LONGEST_NOTE = 2000
 LONGEST_READER = 100
-_MOST_FINDINGS = 1000
 
 Queue = Literal["flagged", "manual", "audit", "unflagged", "joined"]
 """Why a case is where it is. A lateral that has joined its study is no case to read by itself."""
@@ -25,7 +33,6 @@ QUEUED: tuple[Queue, ...] = ("flagged", "manual", "audit")
 
 Mark = Literal["present", "absent", "unsure"]
 MARKS: tuple[Mark, ...] = ("present", "unsure", "absent")
-_FindingName = Annotated[str, StringConstraints(min_length=1, max_length=200)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +55,10 @@ class Case:
     """A JPEG, or None if the file could not be read."""
     is_damaged: bool = False
     """Whether its row cannot be read. Its analysis is then an error that says so."""
+    open_since: datetime | None = None
+    """When a critical finding was signed, until it is recorded who was told."""
+    purged_at: datetime | None = None
+    """When its film, heatmaps and thumbnail were erased."""
 
     @property
     def export_name(self) -> str:
@@ -55,7 +66,30 @@ class Case:
 
     @property
     def has_dicom_export(self) -> bool:
-        return self.is_dicom and self.analysis.status == "ok"
+        has_answer = self.analysis.status == "ok" or self.is_signed
+        return self.is_dicom and has_answer and self.purged_at is None
+
+    @property
+    def suspected(self) -> dict[str, Side | None]:
+        """Every suspected finding, the most pressing first, with its side where that is known."""
+        ranked = ranked_findings(self.analysis)
+        return {name: outlined_side(name, it) for name, it in ranked if it.call == "positive"}
+
+    @property
+    def tier_in_words(self) -> str | None:
+        return "probably clear" if self.analysis.tier == "clear" else self.analysis.tier
+
+    @property
+    def answer_in_words(self) -> str:
+        """The tier and the reasons, as sentences."""
+        said = filter(None, (self.tier_in_words, *self.reasons))
+        return " ".join(f"{sentence_case(text).rstrip('.')}." for text in said)
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        if self.purged_at is None:
+            return self.analysis.notices
+        return (*self.analysis.notices, f"The film was purged on {self.purged_at:%Y-%m-%d}.")
 
     @property
     def reasons(self) -> list[str]:
@@ -64,7 +98,14 @@ class Case:
             return [NOT_ANALYSED, self.analysis.reason or ""]
         if self.queue == "audit":
             return ["Not flagged: drawn at random as an audit"]
-        return list(map(sentence_case, self.analysis.flags)) or ["Not flagged"]
+        return [sentence_case(self._sided(it)) for it in self.analysis.reasons] or ["Not flagged"]
+
+    def _sided(self, flag: Flag) -> str:
+        name = flag.finding or ""
+        result = self.analysis.findings.get(name)
+        if result and result.call == "positive" and (side := outlined_side(name, result)):
+            return f"suspected {with_side(name, side)} ({percent(result.probability)})"
+        return flag.text
 
     def heading(self, *, hide_identities: bool) -> str:
         """Return the patient's name, or else what best tells this case from the others."""
@@ -90,25 +131,29 @@ class Case:
 
 
 class Action(BaseModel):
-    """What a reader did with a case: a read before seeing the model, a signature, or an undo."""
+    """What a reader did with a case: read it blind, signed, undid that, or told somebody."""
 
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
 
     token: Annotated[str, StringConstraints(pattern=r"^[\w-]{1,64}$")]
     """Chosen by the sender, so that an action which is sent twice is recorded once."""
     case_id: int = Field(ge=1, lt=2**31)
-    kind: Literal["first", "unblinded", "signed", "undone"]
+    kind: Literal["first", "unblinded", "signed", "undone", "told"]
     """A read committed in "read first" is "unblinded" if the reader had already seen the model."""
     reader: Annotated[
         str, StringConstraints(strip_whitespace=True, min_length=1, max_length=LONGEST_READER)
     ]
     acted_at: AwareDatetime | None = None
     """When the reader did it, which may be long before it arrives. None means now."""
-    findings: tuple[_FindingName, ...] = Field(default=(), max_length=_MOST_FINDINGS)
+    findings: tuple[FindingName, ...] = Field(default=(), max_length=MOST_FINDINGS)
     """Those that the reader could mark; by default, those that the case was scored on."""
-    marks: dict[_FindingName, Mark] = Field(default={}, max_length=_MOST_FINDINGS)
+    marks: dict[FindingName, Mark] = Field(default={}, max_length=MOST_FINDINGS)
     """A finding that the reader left unmarked is not here."""
     note: str = Field(default="", max_length=LONGEST_NOTE, repr=False)
+    """For "told": who was told of the critical findings that were signed before."""
+    observations: Observations = Observations()
+    report: Report | None = None
+    """A signature without one is kept with the draft. Only the first release's have none."""
     undoes: str | None = None
     """The token of the signature that this action takes back."""
 
@@ -116,7 +161,10 @@ class Action(BaseModel):
     def _says_something(self) -> Self:
         if (self.kind == "undone") != (self.undoes is not None):
             raise ValueError("an undo, and nothing else, names a signature")
-        if self.kind != "undone" and not (self.marks or self.note.strip()):
+        if self.kind == "told" and not self.note.strip():
+            raise ValueError("say who was told")
+        written = self.note + (self.report.findings + self.report.impression if self.report else "")
+        if self.kind != "undone" and not (self.marks or written.strip()):
             raise ValueError("a read needs a mark or a note")
         return self
 
@@ -142,9 +190,8 @@ class RecordedAction(Action):
         ]
         is_complete = self.findings and set(self.findings) <= self.marks.keys()
         for mark in MARKS:
-            names = [
-                display_name(name, in_sentence=True) for name in marked if self.marks[name] == mark
-            ]
+            sides = {} if mark == "absent" else self.observations.sides
+            names = [with_side(it, sides.get(it)) for it in marked if self.marks[it] == mark]
             if mark == "absent" and len(names) > 3 and is_complete:
                 parts.append("The rest absent." if parts else f"All {len(names)} findings absent.")
             elif names:
@@ -163,6 +210,40 @@ def disputed(verdicts: Sequence[RecordedAction]) -> list[str]:
     """Return the findings that these verdicts mark differently. An unmarked one says nothing."""
     marked = dict.fromkeys(name for verdict in verdicts for name in verdict.marks)
     return [name for name in marked if len({it.marks.get(name) for it in verdicts} - {None}) > 1]
+
+
+def agreed_marks(verdicts: Iterable[RecordedAction]) -> dict[str, Mark]:
+    """Return each marked finding's mark by majority. A tie is unsure."""
+    leads: defaultdict[str, int] = defaultdict(int)
+    for verdict in verdicts:
+        for finding, mark in verdict.marks.items():
+            leads[finding] += (mark == "present") - (mark == "absent")
+    return {
+        finding: "present" if lead > 0 else "absent" if lead else "unsure"
+        for finding, lead in leads.items()
+    }
+
+
+def untold(history: Sequence[RecordedAction], urgent: Collection[str]) -> dict[str, datetime]:
+    """Return the urgent findings that stand as present and that nobody was told of, since when."""
+    undone = {action.undoes for action in history}
+    signed: dict[str, datetime] = {}
+    pending: set[str] = set()
+    told: set[str] = set()
+    for action in history:
+        if action.kind == "told":
+            told |= pending
+        elif action.kind == "signed":
+            present = _present(action)
+            pending |= present
+            if action.token not in undone:
+                signed = dict.fromkeys(present, action.acted_at) | signed
+    stands = {name for verdict in standing(history) for name in _present(verdict)}
+    return {name: signed[name] for name in sorted(stands - told) if name in urgent}
+
+
+def _present(action: Action) -> set[str]:
+    return {name for name, mark in action.marks.items() if mark == "present"}
 
 
 def first_read(history: Iterable[RecordedAction], reader: str) -> RecordedAction | None:

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Mapping
 from datetime import date
 from itertools import combinations
+from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ _PLACEHOLDER = re.compile(
     r"provided|deid|deidentified|removed|redacted|hidden|empty|blank|missing|default|dummy|"
     r"placeholder|test|temp|tmp|demo|sample|emergency|trauma|patient|pat|pid|id|mrn)+0*)"
 )
+_APOSTROPHES = re.compile("['`\u00b4\u02bb\u02bc\u2018\u2019\u2032\uff07]")
 
 
 def fingerprint(analysis: Analysis) -> str:
@@ -107,6 +109,20 @@ def folded(text: str) -> str:
     """Drop case and accents, so that "muller" finds "Müller"."""
     letters = unicodedata.normalize("NFKD", text.casefold())
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def searchable(text: str) -> str:
+    """Fold text, and drop the apostrophes that keyboards and word processors write differently."""
+    return folded(_APOSTROPHES.sub("", text))
+
+
+def search_text(details: FilmDetails, file: str) -> str:
+    """Return what a search finds a case by. The file's folders are left out, being unseen."""
+    names = [name for name in (details.patient_name, *details.other_names) if name]
+    # Ideographic names are typed without a space.
+    joined = [re.sub("[, ]", "", name) for name in names if not name.isascii()]
+    known = (*names, *joined, details.patient_id, details.accession, PurePath(file).name)
+    return searchable(" ".join(filter(None, known)))
 
 
 def digest(*parts: object) -> str:

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -63,6 +63,8 @@ def send_to_worklist(
     bundle: Bundle,
     *,
     refuse_deleted: bool = False,
+    send_to: Sequence[str] = (),
+    received_at: datetime | None = None,
 ) -> Admission:
     """Keep a film that `bundle` has analysed, whatever its status. `data` is the file itself."""
     return store.add(
@@ -72,6 +74,8 @@ def send_to_worklist(
         findings=bundle.findings,
         expected_flag_rate=bundle.fitted.triage.expected_rate,
         refuse_deleted=refuse_deleted,
+        send_to=send_to,
+        received_at=received_at,
     )
 
 

@@ -1,6 +1,6 @@
 """Verdicts as labels, with weights that undo the choice of which films were read."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from uqcxr.imaging.film import FilmDetails
 from uqcxr.review import identity
-from uqcxr.review.cases import Case, RecordedAction, standing
+from uqcxr.review.cases import Case, RecordedAction, agreed_marks, standing
 from uqcxr.review.listing import LISTED
 from uqcxr.review.rows import details_by_case, findings_by_bundle, histories, read_cases
 from uqcxr.review.schema import cases
@@ -44,27 +44,37 @@ def weigh(queues: NDArray[np.str_], is_signed: NDArray[np.bool_]) -> Weighting:
     Readers take flagged films from the top, so an unread one is like those near it in priority.
     An unflagged film that a reader chose to open is no random draw, and stands for itself alone.
     """
-    weights, caveats = np.zeros(len(queues)), []
+    weights = np.zeros(len(queues))
     flagged, audit = queues == "flagged", is_signed & (queues == "audit")
     chosen = is_signed & (queues == "unflagged")
     rest = int(np.sum(np.isin(queues, ("audit", "unflagged")) & ~chosen))
     audit_weight = rest / max(int(audit.sum()), 1)
     weights[chosen], weights[audit] = 1, audit_weight
-    if rest and not audit.any():
-        caveats.append("No audit film is signed yet, so the unflagged films are under-represented.")
 
     read = is_signed[flagged]
     last_band = max(int(read.sum()) // _SIGNED_IN_A_BAND - 1, 0)
     band = np.minimum((np.cumsum(read) - read) // _SIGNED_IN_A_BAND, last_band)
     weights[flagged] = read * (np.bincount(band) / np.bincount(band, read).clip(min=1))[band]
-    if not read.all():
-        caveats.append(
-            f"{int(read.sum()):,} of {len(read):,} flagged films are signed. The others are "
-            "taken to be like the signed films nearest in priority."
-        )
     longest_unread = np.diff(np.flatnonzero([True, *read, True])).max() - 1
     gap = max(audit_weight, longest_unread, weights.max(initial=1))
-    return Weighting(weights, float(gap), " ".join(caveats) or None)
+    return Weighting(
+        weights,
+        float(gap),
+        caveat_on(Counter(zip(queues.tolist(), is_signed.tolist(), strict=True))),
+    )
+
+
+def caveat_on(counts: Counter[tuple[str, bool]]) -> str | None:
+    """Say what the reading so far leaves out, from the films by queue and whether signed."""
+    caveats, read, unread = [], counts["flagged", True], counts["flagged", False]
+    if counts["audit", False] + counts["unflagged", False] and not counts["audit", True]:
+        caveats.append("No audit film is signed yet, so the unflagged films are under-represented.")
+    if unread:
+        caveats.append(
+            f"{read:,} of {read + unread:,} flagged films are signed. The others are "
+            "taken to be like the signed films nearest in priority."
+        )
+    return " ".join(caveats) or None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -149,11 +159,8 @@ def _patients(connection: sa.Connection, batch: Sequence[Case]) -> dict[int, int
 
 def labels_of(verdicts: Sequence[RecordedAction]) -> dict[str, int]:
     """Return 1 or 0 by majority, leaving out a finding that is unmarked, unsure or tied."""
-    leads: defaultdict[str, int] = defaultdict(int)
-    for verdict in verdicts:
-        for finding, mark in verdict.marks.items():
-            leads[finding] += (mark == "present") - (mark == "absent")
-    return {finding: int(lead > 0) for finding, lead in leads.items() if lead}
+    marks = agreed_marks(verdicts).items()
+    return {finding: int(mark == "present") for finding, mark in marks if mark != "unsure"}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -16,6 +16,7 @@ from uqcxr.review.cases import Case, RecordedAction
 from uqcxr.review.schema import actions, bundles, cases, results
 
 DAMAGED = "Its record in the database is damaged. Restore the worklist from a backup."
+DONE_AT = sa.func.coalesce(actions.c.acted_at, actions.c.recorded_at)
 _UNKNOWN_TIME = datetime(2000, 1, 1, tzinfo=UTC)
 _DETAILS = TypeAdapter(FilmDetails)
 _FINDINGS = TypeAdapter(tuple[Finding, ...])
@@ -41,9 +42,8 @@ def histories(
     connection: sa.Connection, *where: sa.ColumnElement[bool]
 ) -> defaultdict[int, list[RecordedAction]]:
     """Return each case's actions in the order in which they were done."""
-    done_at = sa.func.coalesce(actions.c.acted_at, actions.c.recorded_at)
     by_case = defaultdict(list)
-    for row in connection.execute(actions.select().where(*where).order_by(done_at, actions.c.id)):
+    for row in connection.execute(actions.select().where(*where).order_by(DONE_AT, actions.c.id)):
         by_case[row.case_id].append(_action(row))
     return by_case
 
@@ -90,6 +90,8 @@ def _case(row: _Row) -> Case:
         # The film's turn is lost with the analysis, so it is not shown.
         thumbnail=None if is_damaged else row.thumbnail,
         is_damaged=is_damaged,
+        open_since=row.open_since,
+        purged_at=row.purged_at,
     )
 
 
@@ -97,6 +99,7 @@ def _action(row: _Row) -> RecordedAction:
     stored: dict[str, Any] = row._asdict() | {
         "acted_at": row.acted_at or row.recorded_at,
         "findings": row.findings if row.acted_at else NIH_NAMES,
+        "observations": row.observations or {},
     }
     try:
         return RecordedAction.model_validate(stored)
@@ -104,7 +107,9 @@ def _action(row: _Row) -> RecordedAction:
         # It keeps its place, or the verdict that it amended would stand again.
         when = stored["acted_at"] or _UNKNOWN_TIME
         kept = {name: stored[name] for name in ("token", "case_id", "reader", "undoes", "bundle")}
-        kept["kind"] = row.kind if row.kind in ("first", "unblinded", "undone") else "signed"
+        kept["kind"] = (
+            row.kind if row.kind in ("first", "unblinded", "undone", "told") else "signed"
+        )
         return RecordedAction.model_construct(
             **kept, acted_at=when, recorded_at=when, is_damaged=True
         )

@@ -110,10 +110,17 @@ cases = sa.Table(
     sa.Column("issuer", _Text),
     sa.Column("birth_date", _Day),
     sa.Column("study_time", _Time),
+    sa.Column("tier", _Text),
+    # Each call's first letter, or "-", in the order of the bundle's findings.
+    sa.Column("calls", _Text),
+    sa.Column("study_uid", _Text),
+    sa.Column("open_since", _Moment),
+    sa.Column("purged_at", _Moment),
     # A link to a deleted case must never open another patient's.
     sqlite_autoincrement=True,
 )
 sa.Index("ix_cases_turn", cases.c.is_signed, cases.c.urgency.desc(), cases.c.id, cases.c.queue)
+sa.Index("ix_cases_counts", *cases.c["is_signed", "queue", "tier", "open_since"])
 
 # What the case showed when it arrived, never updated. `analysis` is `results.Analysis` as JSON: a
 # change to that class that the JSON of an earlier release does not fit needs a migration too.
@@ -150,6 +157,8 @@ actions = sa.Table(
     # Null in the first release's rows, which were done when recorded and offered NIH's findings.
     sa.Column("acted_at", _Moment),
     sa.Column("findings", _Json),
+    sa.Column("observations", _Json),
+    sa.Column("report", _Json),
     sqlite_autoincrement=True,
 )
 
@@ -187,6 +196,34 @@ watched_files = sa.Table(
     metadata,
     sa.Column("key", _Text, primary_key=True),
     sa.Column("stamp", _Text, nullable=False),
+)
+
+# One DICOM object for one destination, by its AE title. `token` names the signature or undo that a
+# report follows. `state` is "waiting", "sent" or "needless".
+deliveries = sa.Table(
+    "deliveries",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    _case_id(primary_key=False),
+    sa.Column("destination", _Text, nullable=False),
+    sa.Column("kind", _Text, nullable=False),
+    sa.Column("token", _Text),
+    sa.Column("state", _Text, nullable=False, index=True),
+    sa.Column("queued_at", _Moment, nullable=False),
+    sa.Column("due_at", _Moment, nullable=False),
+    sa.Column("attempts", sa.Integer, nullable=False),
+    sa.Column("error", _Text),
+    sqlite_autoincrement=True,
+)
+
+accesses = sa.Table(
+    "accesses",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("at", _Moment, nullable=False),
+    sa.Column("who", _Text, nullable=False),
+    sa.Column("what", _Text, nullable=False),
+    sa.Column("case_id", sa.Integer, index=True),
 )
 
 # What a process without a page, such as a watcher, has to tell the readers.

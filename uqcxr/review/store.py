@@ -17,8 +17,10 @@ from uqcxr.imaging.geometry import Orientation
 from uqcxr.imaging.heatmaps import Heatmaps
 from uqcxr.results import Analysis
 from uqcxr.review import arrival, incomplete
-from uqcxr.review.cases import Action, Case, Queue, RecordedAction, standing, to_stored
+from uqcxr.review.cases import Action, Case, Queue, RecordedAction, standing, to_stored, untold
 from uqcxr.review.database import Database, database_url
+from uqcxr.review.deliveries import queue_results, queue_signature
+from uqcxr.review.drafting import draft_report
 from uqcxr.review.identity import Person, digest
 from uqcxr.review.incomplete import FAILED_AND_UNREAD, UNREAD
 from uqcxr.review.rows import DAMAGED, details_by_case, findings_by_bundle, histories, read_cases
@@ -32,6 +34,7 @@ from uqcxr.review.schema import (
     storable,
     warnings,
 )
+from uqcxr.review.settings import site_settings
 
 WARNING_LIFE = timedelta(minutes=10)
 """A warning that is not repeated lapses, since the process that gave it may have been killed."""
@@ -50,6 +53,7 @@ class DeletedError(UqcxrError):
 
 def open_store() -> "Store":
     """Return the user's worklist, which is created or migrated on first use."""
+    site_settings()  # A fault in them is told at the start, and not at the first signature.
     url = database_url()
     with _opening:
         if url not in _opened:
@@ -92,11 +96,13 @@ class Store:
         expected_flag_rate: float | None = None,
         received_at: datetime | None = None,
         refuse_deleted: bool = False,
+        send_to: Sequence[str] = (),
     ) -> Admission:
         """Keep a film with its analysis, unless the worklist has that film already.
 
         `details` is for a file whose header could be read and whose pixels could not.
         `findings` are the bundle's. With `refuse_deleted`, a deleted film raises DeletedError.
+        A new DICOM film's results are queued for the AE titles in `send_to`.
         """
         details = analysis.film.details if analysis.film else details or FilmDetails()
         analysis = analysis.model_copy(update={"file": stored_name(analysis.file)})
@@ -125,6 +131,8 @@ class Store:
                 kept = {"case_id": case_id, "heatmaps": heatmaps, "original": original}
                 connection.execute(films.insert(), kept)
                 incomplete.drop_beginnings(connection, case_id, analysis.file, original)
+            if row["is_dicom"]:
+                queue_results(connection, case_id, send_to)
             if row["study_key"]:
                 _join_laterals(connection, row["study_key"])
             queue = connection.execute(sa.select(cases.c.queue).filter_by(id=case_id)).scalar_one()
@@ -144,17 +152,19 @@ class Store:
             unread = _dependent_laterals(case_id).where(UNREAD).order_by(cases.c.id)
             return read_cases(connection, connection.scalars(unread).all())
 
-    def delete(self, case_id: int) -> None:
-        """Erase a case with its film and history, and what `deleted_with` lists."""
+    def delete(self, case_id: int) -> list[int]:
+        """Erase a case with its film and history, and what `deleted_with` lists. Return which."""
         with self.database.writing() as connection:
             laterals = cases.c.id.in_(connection.scalars(_dependent_laterals(case_id)).all())
             connection.execute(cases.update().where(laterals).values(_queued("manual")))
             erased = cases.delete().where((cases.c.id == case_id) | (laterals & UNREAD))
             keys = erased.returning(cases.c.id, cases.c.sha256, cases.c.fingerprint)
-            for number, *hashes in connection.execute(keys).all():
+            deleted = connection.execute(keys).all()
+            for number, *hashes in deleted:
                 rows = [{"key": digest(it), "case_id": number} for it in set(hashes) if it]
                 connection.execute(deletions.insert(), rows)
         self.database.erase_deleted()
+        return sorted(row.id for row in deleted)
 
     def record(self, action: Action, *, sent_at: datetime | None = None) -> Receipt:
         """Add to a case's history, in its place by time. A known token is not recorded again.
@@ -180,13 +190,21 @@ class Store:
                     "bundle": case.analysis.bundle,
                     "findings": action.findings or list(case.analysis.findings),
                 }
+                if action.kind == "signed" and action.report is None:
+                    draft = draft_report(action.marks, action.observations, case.details.view)
+                    row["report"] = draft.model_dump()
                 # Any earlier action showed this reader the model, if only in another browser.
                 if action.kind == "first" and any(each.acted_at <= acted_at for each in own):
                     row["kind"] = "unblinded"
                 connection.execute(actions.insert(), row)
                 history = histories(connection, of_case)[case.id]
-                is_signed = bool(standing(history))
-                connection.execute(cases.update().filter_by(id=case.id).values(is_signed=is_signed))
+                state = {
+                    "is_signed": bool(standing(history)),
+                    "open_since": min(_untold(connection, case, history).values(), default=None),
+                }
+                connection.execute(cases.update().filter_by(id=case.id).values(state))
+                if action.kind in ("signed", "undone") and case.purged_at is None:
+                    queue_signature(connection, case.id, action.token)
         verdict = next((each for each in standing(history) if each.reader == reader), None)
         order = [each.token for each in history]
         is_older = verdict is not None and order.index(action.token) < order.index(verdict.token)
@@ -204,11 +222,18 @@ class Store:
     def findings_of(self, case: Case) -> tuple[Finding, ...]:
         """Return the findings that a case was scored on, as its bundle described them."""
         with self.database.reading() as connection:
-            kept = findings_by_bundle(connection).get(case.analysis.bundle, ())
-        return _described(case.analysis, kept)
+            return _findings_of(connection, case)
+
+    def untold(self, case: Case) -> list[str]:
+        """Return the signed critical findings that keep a case open."""
+        if case.open_since is None:
+            return []
+        with self.database.reading() as connection:
+            history = histories(connection, actions.c.case_id == case.id)[case.id]
+            return list(_untold(connection, case, history))
 
     def original(self, case_id: int) -> bytes | None:
-        """Return the file as it arrived, or None if it could not even be opened."""
+        """Return the file as it arrived, or None if it could not be opened or was purged."""
         with self.database.reading() as connection:
             kept = sa.select(films.c.original).filter_by(case_id=case_id)
             original: bytes | None = connection.scalar(kept)
@@ -218,7 +243,7 @@ class Store:
         """Decode a case's film, and set it upright as it was when it was analysed."""
         original, analysis = self.original(case.id), case.analysis
         if original is None:
-            raise _missing(case.id)
+            raise MissingError(case.notices[-1]) if case.purged_at else _missing(case.id)
         film = read_film(original, name=case.export_name)
         if film.sha256 != analysis.sha256:
             raise FilmError(DAMAGED)
@@ -297,9 +322,20 @@ def _refuse_deleted(connection: sa.Connection, *hashes: str | None) -> None:
 def _described(analysis: Analysis, findings: Sequence[Finding]) -> tuple[Finding, ...]:
     known = {finding.name: finding for finding in findings}
     return tuple(
-        known.get(name) or Finding(name=name, code=finding_named(name).code)
+        known.get(name) or finding_named(name).model_copy(update={"name": name})
         for name in analysis.findings
     )
+
+
+def _findings_of(connection: sa.Connection, case: Case) -> tuple[Finding, ...]:
+    return _described(case.analysis, findings_by_bundle(connection).get(case.analysis.bundle, ()))
+
+
+def _untold(
+    connection: sa.Connection, case: Case, history: Sequence[RecordedAction]
+) -> dict[str, datetime]:
+    marked = {name for action in history for name in action.marks}
+    return untold(history, site_settings().urgent_among(marked, _findings_of(connection, case)))
 
 
 def _keep_findings(

@@ -1,187 +1,130 @@
 """A case as a Structured Report and Secondary Captures, filed in its study as research."""
 
-import hashlib
 import io
 import re
+import textwrap
 from collections.abc import Sequence
-from typing import Any
+from functools import cached_property
 
 import highdicom as hd
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 from pydicom import Dataset
-from pydicom.sr.codedict import codes
-from pydicom.sr.coding import Code
 
 from uqcxr.errors import ExportError
-from uqcxr.findings import Finding, display_name
 from uqcxr.presentation.wording import ranked_findings
-from uqcxr.results import CALL_WORDS, NOT_A_DEVICE, Analysis, Call, FindingResult
-from uqcxr.review.cases import Case, RecordedAction, standing
-from uqcxr.review.exports.dicom_source import Origin, derived_uid, origin_of, without_warnings
-from uqcxr.review.exports.pictures import caption, picture
+from uqcxr.results import NOT_A_DEVICE, Analysis
+from uqcxr.review.cases import Case, RecordedAction, agreed_marks, standing
+from uqcxr.review.exports import pictures
+from uqcxr.review.exports.dicom_report import structured_report
+from uqcxr.review.exports.dicom_source import instance_options, origin_of, without_warnings
+from uqcxr.review.rows import DAMAGED
+from uqcxr.review.store import Store
 
-_SCHEME = "99UQCXR"
-_REPORT_SERIES, _CAPTURE_SERIES = 9901, 9902
-_CAPTURE_PIXELS, _MOST_CAPTURES = 1024, 4
-_PRESENCE: dict[Call, Code] = {
-    "negative": Code("410593006", "SCT", "Probably not present"),
-    "uncertain": codes.SCT.Undetermined,
-    "positive": Code("415684004", "SCT", "Suspected"),
-}
+_HEATMAP_SERIES, _PICTURE_SERIES = 9902, 9903
+_CAPTURE_PIXELS, _MOST_HEATMAPS = 1024, 4
 
 
-@without_warnings()
-def case_dicom(
-    case: Case,
-    analysis: Analysis,
-    findings: Sequence[Finding],
-    history: Sequence[RecordedAction],
-    original: bytes | None,
-) -> dict[str, bytes]:
-    """Return files by name: the report, and a heatmap for each flagged or suspected finding."""
-    if not case.has_dicom_export or original is None:
-        raise ExportError("Only an analysed DICOM film can be exported as DICOM.")
-    origin = origin_of(original)
-    ranked, named = ranked_findings(analysis), {flag.finding for flag in analysis.reasons}
-    shown = [name for name, result in ranked if name in named or result.call == "positive"]
-    instances = {"report": _report(case, findings, history, origin.reference)}
-    for number, finding in enumerate(shown[:_MOST_CAPTURES] or [ranked[0][0]], 1):
-        # A site names its own findings, and a name must not become a path.
-        name = "heatmap-" + re.sub(r"\W+", "_", finding.lower())
-        instances[name] = _capture(analysis, finding, number, origin)
-    files = {}
-    for name, instance in instances.items():
+class DicomExport:
+    """A case's objects as they stood after a history. Made again, each has the UID it had."""
+
+    def __init__(self, store: Store, case: Case, history: Sequence[RecordedAction]) -> None:
+        if case.is_damaged or case.purged_at:
+            raise ExportError(DAMAGED if case.is_damaged else case.notices[-1])
+        original = store.original(case.id) if case.is_dicom else None
+        if original is None:
+            raise ExportError("Only a DICOM film can be exported as DICOM.")
+        self._store, self._case, self._history = store, case, history
+        self._verdicts = standing(history)
+        with without_warnings():
+            self._origin = origin_of(original)
+
+    def files(self) -> dict[str, bytes]:
+        """Return the report, the outlines if there are any, and a few heatmaps, by name."""
+        case, marks = self._case, agreed_marks(self._verdicts)
+        if not case.has_dicom_export:
+            raise ExportError("Only an analysed or signed DICOM film can be exported as DICOM.")
+        made = {"report": self.report()}
+        if pictures.shapes(case, self._verdicts):
+            made["outlines"] = self.picture()
+        ranked = [name for name, _ in ranked_findings(case.analysis)]
+        named = {*case.suspected, *(flag.finding for flag in case.analysis.reasons)}
+        shown = [name for name in ranked if name in named][:_MOST_HEATMAPS] or ranked[:1]
+        for number, finding in enumerate(shown, 1):
+            if marks.get(finding) != "absent":
+                image = pictures.heatmap(self._analysis, finding, _CAPTURE_PIXELS)
+                words = pictures.heatmap_caption(case.analysis, finding)
+                # A site names its own findings, and a name must not become a path.
+                name = "heatmap-" + re.sub(r"\W+", "_", finding.lower())
+                made[name] = self._capture(image, words, number, _HEATMAP_SERIES, "heatmaps", name)
+        return {f"{case.export_name}-{name}.dcm": data for name, data in made.items()}
+
+    def report(self, replaces: Sequence[str | None] = ()) -> bytes:
+        findings, source = self._store.findings_of(self._case), self._origin.reference
+        with without_warnings():
+            report = structured_report(self._case, findings, self._history, source, replaces)
+            return self._written(report)
+
+    def picture(self) -> bytes:
+        """The film with its outlines. A bundle that gives none shows its leading heatmap."""
+        case, drawn = self._case, pictures.shapes(self._case, self._verdicts)
+        if drawn or not case.suspected:
+            image = pictures.outlined(self._analysis, drawn, _CAPTURE_PIXELS)
+            words = pictures.outlines_caption(drawn)
+        else:
+            leading = next(iter(case.suspected))
+            image = pictures.heatmap(self._analysis, leading, _CAPTURE_PIXELS)
+            words = pictures.heatmap_caption(case.analysis, leading)
+        if not self._verdicts:
+            words = f"{case.answer_in_words}\n{words}"
+        tokens = [verdict.token for verdict in self._verdicts]
+        return self._capture(image, words, 1, _PICTURE_SERIES, "outlines", *tokens)
+
+    @cached_property
+    def _analysis(self) -> Analysis:
+        return self._store.analysis(self._case.id)
+
+    def _capture(
+        self, image: Image.Image, words: str, number: int, series: int, *named: str
+    ) -> bytes:
+        source, pixels = self._origin.reference, np.asarray(_captioned(image, words))
+        with without_warnings():
+            capture = hd.sc.SCImage.from_ref_dataset(
+                source,
+                pixels,
+                photometric_interpretation="RGB",
+                bits_allocated=8,
+                coordinate_system="PATIENT",
+                patient_orientation=("L", "F"),
+                instance_number=number,
+                **instance_options(self._case, source, series, *named),
+            )
+            # The film is never mirrored, so which side is the patient's left is not known here.
+            capture.PatientOrientation = []
+            capture.ConversionType = "WSD"
+            capture.BodyPartExamined = "CHEST"
+            capture.ImageComments = " ".join(words.split())
+            capture.update(self._origin.pixel_history)
+            reference = Dataset()
+            reference.ReferencedSOPClassUID = source.SOPClassUID
+            reference.ReferencedSOPInstanceUID = source.SOPInstanceUID
+            capture.SourceImageSequence = [reference]
+            return self._written(capture)
+
+    def _written(self, instance: Dataset) -> bytes:
         # Set last, since highdicom's checks would refuse an odd value, or write it to the log.
-        instance.update(origin.identifiers)
+        instance.update(self._origin.identifiers)
         written = io.BytesIO()
         instance.save_as(written, enforce_file_format=True)
-        files[f"{case.export_name}-{name}.dcm"] = written.getvalue()
-    return files
+        return written.getvalue()
 
 
-def _report(
-    case: Case, findings: Sequence[Finding], history: Sequence[RecordedAction], source: Dataset
-) -> Dataset:
-    """TID 1500, with a measurement group for each finding."""
-    bundle, named = case.analysis.bundle, {finding.name: finding for finding in findings}
-    groups = [_group(named[name], it, source) for name, it in ranked_findings(case.analysis)]
-    device = hd.sr.DeviceObserverIdentifyingAttributes(
-        uid=derived_uid("bundle", bundle), name="uqcxr", model_name=f"bundle {bundle}"
-    )
-    report = hd.sr.MeasurementReport(
-        observation_context=hd.sr.ObservationContext(
-            observer_device_context=hd.sr.ObserverContext(codes.DCM.Device, device)
-        ),
-        procedure_reported=Code("399208008", "SCT", "Plain chest X-ray"),
-        imaging_measurements=groups,
-        title=codes.DCM.ImagingMeasurementReport,
-    )
-    remarks = [NOT_A_DEVICE, *case.reasons, *case.analysis.notices]
-    for verdict in standing(history):
-        signature = f"Signed by {verdict.reader}, {verdict.acted_at:%Y-%m-%d %H:%M} UTC."
-        remarks.append(f"{signature} {verdict.in_words()} {verdict.note}")
-    contains = hd.sr.RelationshipTypeValues.CONTAINS
-    section = hd.sr.ContainerContentItem(
-        Code("C0034375", "UMLS", "Qualitative Evaluations"), relationship_type=contains
-    )
-    section.ContentSequence = hd.sr.ContentSequence(
-        [hd.sr.TextContentItem(codes.DCM.Comment, _plain(text), contains) for text in remarks]
-    )
-    report[0].ContentSequence.append(section)
-    scheme = hd.coding_schemes.CodingSchemeIdentificationItem(_SCHEME, name="uqcxr")
-    return hd.sr.ComprehensiveSR(
-        evidence=[source],
-        content=report[0],
-        is_complete=True,
-        coding_schemes=[scheme],
-        **_series(source, bundle, _REPORT_SERIES, 1, "report"),
-    )
-
-
-def _group(
-    finding: Finding, result: FindingResult, source: Dataset
-) -> hd.sr.MeasurementsAndQualitativeEvaluations:
-    """A group's Finding (121071) says that it is there, so only a suspected one has that item."""
-    code = _code(finding)
-    shares = {
-        codes.DCM.CertaintyOfFinding: result.probability,
-        Code("LOW", _SCHEME, "Lowest member's probability"): result.low,
-        Code("HIGH", _SCHEME, "Highest member's probability"): result.high,
-    }
-    call = Code(result.call.upper(), _SCHEME, CALL_WORDS[result.call].capitalize())
-    return hd.sr.MeasurementsAndQualitativeEvaluations(
-        tracking_identifier=hd.sr.TrackingIdentifier(hd.UID(), display_name(finding.name)),
-        finding_type=code if result.call == "positive" else None,
-        measurements=[
-            hd.sr.Measurement(name, round(100 * share, 2), Code("%", "UCUM", "Percent"))
-            for name, share in shares.items()
-        ],
-        qualitative_evaluations=[
-            hd.sr.QualitativeEvaluation(code, _PRESENCE[result.call]),
-            hd.sr.QualitativeEvaluation(Code("CALL", _SCHEME, "Call"), call),
-        ],
-        source_images=[
-            hd.sr.SourceImageForMeasurementGroup(source.SOPClassUID, source.SOPInstanceUID)
-        ],
-    )
-
-
-def _code(finding: Finding) -> Code:
-    if finding.code:
-        return Code(*finding.code)
-    # The first release wrote this private code. A code's value holds 16 characters.
-    value = {"Pleural_Thickening": "PLEURAL_THICK"}.get(finding.name)
-    value = value or hashlib.sha256(finding.name.encode()).hexdigest()[:16].upper()
-    return Code(value, _SCHEME, display_name(finding.name)[:64])
-
-
-def _plain(text: str) -> str:
-    """Drop the control characters that PS3.5 6.2 bars from text."""
-    return re.sub(r"[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f]", "", text.replace("\t", " ")).strip()
-
-
-def _capture(analysis: Analysis, finding: str, number: int, origin: Origin) -> Dataset:
-    words, source = caption(analysis, finding), origin.reference
-    image = picture(analysis, finding, _CAPTURE_PIXELS)
-    captioned = Image.new("RGB", (max(image.width, 640), image.height + 56))
-    captioned.paste(image, ((captioned.width - image.width) // 2, 0))
-    ImageDraw.Draw(captioned).multiline_text(
-        (10, image.height + 6), f"{words}\n{NOT_A_DEVICE}", font=ImageFont.load_default(17)
-    )
-    capture = hd.sc.SCImage.from_ref_dataset(
-        source,
-        np.asarray(captioned),
-        photometric_interpretation="RGB",
-        bits_allocated=8,
-        coordinate_system="PATIENT",
-        patient_orientation=("L", "F"),
-        **_series(source, analysis.bundle, _CAPTURE_SERIES, number, "heatmaps"),
-    )
-    # The film is never mirrored, so which side is the patient's left is not known here.
-    capture.PatientOrientation = []
-    capture.ConversionType = "WSD"
-    capture.BodyPartExamined = "CHEST"
-    capture.ImageComments = words
-    capture.update(origin.pixel_history)
-    reference = Dataset()
-    reference.ReferencedSOPClassUID = source.SOPClassUID
-    reference.ReferencedSOPInstanceUID = source.SOPInstanceUID
-    capture.SourceImageSequence = [reference]
-    return capture
-
-
-def _series(source: Dataset, bundle: str, series: int, instance: int, what: str) -> dict[str, Any]:
-    return {
-        "series_instance_uid": derived_uid(
-            source.StudyInstanceUID, source.SOPInstanceUID, bundle, what
-        ),
-        "series_number": series,
-        "series_description": f"RESEARCH ONLY: uqcxr {what}",
-        "content_qualification": "RESEARCH",
-        "sop_instance_uid": hd.UID(),
-        "instance_number": instance,
-        "manufacturer": "uqcxr",
-        "software_versions": f"bundle {bundle}",
-        "specific_character_set": "ISO_IR 192",
-    }
+def _captioned(image: Image.Image, words: str) -> Image.Image:
+    width, font = max(image.width, 640), pictures.font_for(words, 17)
+    paragraphs = [*words.splitlines(), NOT_A_DEVICE]
+    lines = [line for paragraph in paragraphs for line in textwrap.wrap(paragraph, width // 10)]
+    captioned = Image.new("RGB", (width, image.height + 12 + 22 * len(lines)))
+    captioned.paste(image, ((width - image.width) // 2, 0))
+    for number, line in enumerate(lines):
+        ImageDraw.Draw(captioned).text((10, image.height + 4 + 22 * number), line, font=font)
+    return captioned

@@ -7,13 +7,17 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import date
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydicom import Dataset, uid
 from pydicom.config import disable_value_validation
 from pydicom.valuerep import PersonName
 
 from uqcxr.imaging.dicom import read_header
+from uqcxr.imaging.dicom_details import text_of
+from uqcxr.review.cases import Case
+
+OWN_SERIES = "RESEARCH ONLY: uqcxr"
 
 # Looser than PS3.5 9.1, since archives hold UIDs with leading zeros and match them as they are.
 _UID = re.compile(r"(?=.{,64}$)[0-9]+(\.[0-9]+)+")
@@ -84,6 +88,30 @@ def origin_of(original: bytes) -> Origin:
     if header.file_meta.get("TransferSyntaxUID") in _ALWAYS_LOSSY:
         pixel_history.LossyImageCompression = "01"
     return Origin(reference, _copied(header, (*_REQUIRED, *_OPTIONAL)), pixel_history)
+
+
+def instance_options(
+    case: Case, source: Dataset, series: int, what: str, *version: str
+) -> dict[str, Any]:
+    """Return highdicom's options for an object of a case, whose UID only `version` changes."""
+    bundle = case.analysis.bundle
+    series_uid = derived_uid(source.StudyInstanceUID, source.SOPInstanceUID, bundle, what)
+    return {
+        "series_instance_uid": series_uid,
+        "series_number": series,
+        "series_description": f"{OWN_SERIES} {what}",
+        "content_qualification": "RESEARCH",
+        "sop_instance_uid": derived_uid(series_uid, case.analysis.sha256 or "", *version),
+        "manufacturer": "uqcxr",
+        "software_versions": f"bundle {bundle}",
+        "specific_character_set": "ISO_IR 192",
+    }
+
+
+def is_own_result(header: Dataset) -> bool:
+    """Either mark is enough, since a PACS may rewrite the other."""
+    description = text_of(header, "SeriesDescription") or ""
+    return description.startswith(OWN_SERIES) or text_of(header, "Manufacturer") == "uqcxr"
 
 
 def derived_uid(*parts: str) -> uid.UID:

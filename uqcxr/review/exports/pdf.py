@@ -8,9 +8,10 @@ from fpdf import FontFace
 from uqcxr.findings import display_name
 from uqcxr.presentation.wording import estimated_age, ranked_findings
 from uqcxr.results import CALL_WORDS, NOT_A_DEVICE, Analysis, percent
-from uqcxr.review.cases import Case, RecordedAction, disputed, first_read, standing
+from uqcxr.review.cases import Case, RecordedAction, agreed_marks, disputed, first_read, standing
+from uqcxr.review.drafting import draft_report
+from uqcxr.review.exports import pictures
 from uqcxr.review.exports.pdf_fonts import AnyScriptPdf
-from uqcxr.review.exports.pictures import caption, picture
 
 _Colour = tuple[int, int, int]
 _INK, _MUTED = (20, 24, 30), (100, 108, 118)
@@ -59,34 +60,44 @@ def case_pdf(
     *,
     hide_identities: bool = False,
 ) -> bytes:
-    """Lay out the patient, the film with its leading heatmap, the findings and the verdicts."""
+    """Lay out the patient, the film with its outlines, the readers' reports and the findings."""
     pdf = _Report(case)
     pdf.paragraph(case.heading(hide_identities=hide_identities), size=14, bold=True)
     stated = case.particulars(hide_identities=hide_identities)
     pdf.paragraph(" · ".join(f"{label} {value}" for label, value in stated.items()))
     pdf.ln(2)
     if analysis.film is not None:
-        _pictures(pdf, analysis)
-    reasons = ". ".join(text.rstrip(".") for text in (*case.reasons, *analysis.notices))
-    pdf.paragraph(f"{reasons}.", size=9.5, bold=True)
+        _pictures(pdf, case, analysis, standing(history))
+    _verdicts(pdf, case, history, hide_identities)
+    said = "The model: " * (analysis.status == "ok") + case.answer_in_words
+    notices = dict.fromkeys((*analysis.notices, *case.notices))
+    pdf.paragraph(" ".join((said, *notices)), size=9.5, bold=not standing(history))
     pdf.ln(2)
     if analysis.status == "ok":
         _findings(pdf, analysis, standing(history))
-    _verdicts(pdf, history, hide_identities)
     return bytes(pdf.output())
 
 
-def _pictures(pdf: _Report, analysis: Analysis) -> None:
-    top, leading = pdf.y, [finding for finding, _ in ranked_findings(analysis)[:1]]
-    for place, finding in enumerate([None, *leading]):
+def _pictures(
+    pdf: _Report, case: Case, analysis: Analysis, verdicts: Sequence[RecordedAction]
+) -> None:
+    drawn, marks, top = pictures.shapes(case, verdicts), agreed_marks(verdicts), pdf.y
+    shown = [
+        (pictures.outlined(analysis, drawn, _PICTURE_PIXELS), pictures.outlines_caption(drawn))
+    ]
+    ranked = [finding for finding, _ in ranked_findings(analysis) if marks.get(finding) != "absent"]
+    for finding in ranked[:1]:
+        heatmap = pictures.heatmap(analysis, finding, _PICTURE_PIXELS)
+        shown.append((heatmap, pictures.heatmap_caption(analysis, finding)))
+    bottom = top
+    for place, (image, words) in enumerate(shown):
         left = _MARGIN + place * (pdf.epw - _PICTURE_SIDE)
         pdf.rect(left, top, _PICTURE_SIDE, _PICTURE_SIDE, style="F")
-        image = picture(analysis, finding, _PICTURE_PIXELS)
         pdf.image(image, left, top, _PICTURE_SIDE, _PICTURE_SIDE, keep_aspect_ratio=True)
         pdf.set_xy(left, top + _PICTURE_SIDE + 1)
-        words = caption(analysis, finding) if finding else "Reduced in size: not for reading."
         pdf.paragraph(words, size=7.5, colour=_MUTED, width=_PICTURE_SIDE)
-    pdf.ln(2)
+        bottom = max(bottom, pdf.y)
+    pdf.set_y(bottom + 2)
 
 
 def _findings(pdf: _Report, analysis: Analysis, verdicts: Sequence[RecordedAction]) -> None:
@@ -116,7 +127,9 @@ def _findings(pdf: _Report, analysis: Analysis, verdicts: Sequence[RecordedActio
     pdf.ln(3)
 
 
-def _verdicts(pdf: _Report, history: Sequence[RecordedAction], hide_identities: bool) -> None:
+def _verdicts(
+    pdf: _Report, case: Case, history: Sequence[RecordedAction], hide_identities: bool
+) -> None:
     verdicts = standing(history)
     if not verdicts:
         pdf.paragraph("No reader has signed this case.", bold=True)
@@ -130,10 +143,24 @@ def _verdicts(pdf: _Report, history: Sequence[RecordedAction], hide_identities: 
         words = verdict.in_words()
         if (first := first_read(history, verdict.reader)) and first.marks != verdict.marks:
             words += f" Before seeing the model: {first.in_words()}"
-        pdf.paragraph(words)
+        if report := verdict.report:
+            # What a reader typed may name the patient.
+            if hide_identities:
+                report = draft_report(verdict.marks, verdict.observations, case.details.view)
+            for title, text in (("Findings", report.findings), ("Impression", report.impression)):
+                if text.strip():
+                    pdf.paragraph(title, size=8, bold=True, colour=_MUTED)
+                    pdf.paragraph(text)
+        measured = (f"{each}." for each in verdict.observations.measurements_in_words())
+        pdf.paragraph(" ".join((words, *measured)), size=8, colour=_MUTED)
         if verdict.note and not hide_identities:
             pdf.paragraph(f"Note: {verdict.note}", size=8)
         pdf.ln(1.5)
+    for told in (action for action in history if action.kind == "told"):
+        whom = "somebody" if hide_identities else told.note
+        pdf.paragraph(f"{told.reader}, {_moment(told.acted_at)}, told: {whom}")
+    if case.open_since:
+        pdf.paragraph("It is not yet recorded who was told of the critical finding.", bold=True)
 
 
 def _moment(when: datetime) -> str:

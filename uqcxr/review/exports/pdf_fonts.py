@@ -2,6 +2,7 @@
 
 import logging
 import unicodedata
+from pathlib import Path
 
 from fontTools import unicodedata as scripts  # type: ignore[import-untyped]
 from fpdf import FPDF
@@ -13,6 +14,18 @@ _EAST_ASIAN = FONTS / "wqy-microhei.ttc"
 
 # Subsetting warns of each font table that it has no use for.
 logging.getLogger("fontTools.subset").setLevel(logging.ERROR)
+
+
+def font_file_for(text: str) -> Path:
+    """Return one font for a short label, by the first letter that the usual one lacks."""
+    usual = ("Latn", "Grek", "Cyrl", "Zyyy", "Zinh")
+    other = next((each for each in text if scripts.script(each) not in usual), None)
+    return _font_file(other) if other else FONTS / "NotoSans-Regular.ttf"
+
+
+def _font_file(character: str) -> Path:
+    own = FONTS / f"NotoSans{scripts.script_name(scripts.script(character))}-Regular.ttf"
+    return own if own.exists() else _EAST_ASIAN
 
 
 class AnyScriptPdf(FPDF):
@@ -36,9 +49,7 @@ class AnyScriptPdf(FPDF):
         if unicodedata.category(character) in ("Cc", "Cs"):
             return ""
         if not self._has_glyph(character):
-            script = scripts.script_name(scripts.script(character))
-            own = FONTS / f"NotoSans{script}-Regular.ttf"
-            file = own if own.exists() else _EAST_ASIAN
+            file = _font_file(character)
             if (name := file.stem.lower()) not in self._extra_fonts:
                 self.add_font(name, "", file)
                 self._extra_fonts.append(name)

@@ -1,22 +1,15 @@
 """Issuers, birth dates and times; each bundle's findings; and what ingest must remember."""
 
-import warnings
-
 import sqlalchemy as sa
 from alembic import op
 
-from uqcxr.errors import FilmError
 from uqcxr.findings import NIH_FINDINGS
-from uqcxr.imaging.dicom import read_header
-from uqcxr.imaging.dicom_details import details_of
-from uqcxr.imaging.film import FilmDetails
 from uqcxr.review.identity import patient_key, study_key
+from uqcxr.review.migrations.headers import stored_details
 
 revision = "0002"
 down_revision = "0001"
 
-# The patient's and the study's tags come first in a file, and a worklist may hold a terabyte.
-_HEADER_BYTES = 1 << 18
 _BACK_TO_THE_QUEUE = """
     UPDATE cases SET queue = 'manual', urgency = -1 WHERE queue = 'joined' AND NOT EXISTS (
         SELECT 1 FROM cases frontal
@@ -73,33 +66,9 @@ def upgrade() -> None:
 def _fill_details(connection: sa.Connection) -> None:
     """Read the new columns from the stored files, so that old cases link as new ones do."""
     cases = sa.Table("cases", sa.MetaData(), autoload_with=connection)
-    with_header = sa.text(
-        "SELECT id FROM cases JOIN films ON case_id = id WHERE is_dicom OR patient_id IS NOT NULL"
-    )
-    for case_id in connection.scalars(with_header).all():
-        details = _details(connection, case_id, _HEADER_BYTES)
-        if not (details and details.study_uid):
-            details = _details(connection, case_id, None)
-        if details and details != FilmDetails():
-            read = ("patient_name", "patient_id", "issuer", "birth_date", "study_time")
-            keys = {"patient_key": patient_key(details), "study_key": study_key(details)}
-            values = {name: getattr(details, name) for name in read} | keys
-            connection.execute(cases.update().filter_by(id=case_id).values(values))
+    for case_id, details in stored_details(connection):
+        read = ("patient_name", "patient_id", "issuer", "birth_date", "study_time")
+        keys = {"patient_key": patient_key(details), "study_key": study_key(details)}
+        values = {name: getattr(details, name) for name in read} | keys
+        connection.execute(cases.update().filter_by(id=case_id).values(values))
     connection.exec_driver_sql(_BACK_TO_THE_QUEUE)
-
-
-def _details(connection: sa.Connection, case_id: int, length: int | None) -> FilmDetails | None:
-    if connection.dialect.name == "sqlite":
-        # SQLite's substr would load the whole file.
-        sqlite = connection.connection.driver_connection
-        with sqlite.blobopen("films", "original", case_id, readonly=True) as blob:  # type: ignore[union-attr]
-            start = blob.read(length or -1)
-    else:
-        query = sa.text("SELECT substr(original, 1, :length) FROM films WHERE case_id = :id")
-        start = connection.scalar(query, {"length": length or 2**30, "id": case_id})
-    try:
-        # pydicom's warnings quote tags' values.
-        with warnings.catch_warnings(action="ignore"):
-            return details_of(read_header(start))
-    except FilmError:
-        return None
