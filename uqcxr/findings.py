@@ -53,7 +53,6 @@ NIH_FINDINGS = (
     _snomed("Hernia", "39839004", "Diaphragmatic hernia"),
 )
 NIH_NAMES = tuple(finding.name for finding in NIH_FINDINGS)
-FINDINGS = NIH_NAMES
 
 
 def spelling_key(name: str) -> str:

@@ -1,5 +1,6 @@
 """What the product says of one film."""
 
+from importlib import import_module
 from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -33,6 +34,13 @@ def percent(probability: float) -> str:
     if probability > 0.99:
         return ">99%"
     return f"{probability:.1%}" if probability < 0.0995 else f"{probability:.0%}"
+
+
+def stated_age(years: float) -> str:
+    """Return whole years, or months under two years, or days under two months."""
+    if years >= 2:
+        return f"{int(years)} y"
+    return f"{int(years * 12 + 1e-6)} mo" if years >= 1 / 6 else f"{round(years * 365.25)} d"
 
 
 class _Frozen(BaseModel):
@@ -150,6 +158,10 @@ class Analysis(_Frozen):
     def flags(self) -> list[str]:
         """The reasons for the flag, in plain words."""
         return [reason.text for reason in self.reasons]
+
+    def _repr_html_(self) -> str:
+        """Draw it in Jupyter. The drawing is imported by name, since it builds on this module."""
+        return str(import_module("uqcxr.presentation.notebook").as_html(self))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the object that `uqcxr predict --json` prints."""

@@ -8,7 +8,7 @@ import pytest
 from tests.uncertainty.simulated import simulated_outputs
 from uqcxr.bundle.fitted import Fitted
 from uqcxr.calibration.fitting import fit
-from uqcxr.findings import FINDINGS
+from uqcxr.findings import NIH_NAMES
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -17,8 +17,8 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 def val():
     """No member knows hernia, only the first knows mass, and the last has no age head."""
     outputs = simulated_outputs(600)
-    outputs.logits[:, :, FINDINGS.index("Hernia")] = np.nan
-    outputs.logits[1:, :, FINDINGS.index("Mass")] = np.nan
+    outputs.logits[:, :, NIH_NAMES.index("Hernia")] = np.nan
+    outputs.logits[1:, :, NIH_NAMES.index("Mass")] = np.nan
     outputs.age_means[2] = outputs.age_sigmas[2] = np.nan
     return outputs
 
@@ -29,7 +29,7 @@ def fitted(val):
 
 
 def answer(assessment, film):
-    return assessment.findings(film, {}), assessment.age(film), assessment.reasons(film)
+    return assessment.findings(film), assessment.age(film), assessment.reasons(film)
 
 
 def test_what_is_stored_answers_exactly_as_what_was_fitted(fitted, val):
@@ -47,23 +47,23 @@ def test_a_film_gets_the_same_answer_alone_as_among_others(fitted, val):
 
 
 def test_results_show_only_what_the_members_learned(fitted, val):
-    results = fitted.assess_outputs(val).findings(0, {"Mass": (0.2, 0.7)})
-    assert list(results) == list(FINDINGS)
+    results = fitted.assess_outputs(val).findings(0)
+    assert list(results) == list(NIH_NAMES)
     assert results["Hernia"] is None
     mass, edema = results["Mass"], results["Edema"]
     assert (len(mass.members), mass.epistemic, mass.disagreement_rank) == (1, 0, None)
-    assert (mass.peak, edema.peak) == ((0.2, 0.7), None)
-    assert edema.probability == pytest.approx(np.mean(edema.members))
+    weights = fitted.calibration.weights[:, NIH_NAMES.index("Edema")]
+    assert edema.probability == pytest.approx(np.average(edema.members, weights=weights))
     assert (edema.low, edema.high) == (min(edema.members), max(edema.members))
     for probability in fitted.calibration.compare(val.logits).values():
-        assert np.isnan(probability).any(0).tolist() == [name == "Hernia" for name in FINDINGS]
+        assert np.isnan(probability).any(0).tolist() == [name == "Hernia" for name in NIH_NAMES]
 
 
 def test_each_call_agrees_with_the_thresholds_shown_beside_it(fitted, val):
     assessment = fitted.assess_outputs(val)
     shares = {}
     for film in range(300):
-        result = assessment.findings(film, {})["Effusion"]
+        result = assessment.findings(film)["Effusion"]
         assert (result.call == "negative") == (result.probability < result.negative_below)
         assert (result.call == "positive") == (result.probability > result.positive_above)
         shares[result.call] = result.present_share

@@ -8,12 +8,12 @@ from tests.uncertainty.simulated import simulated_outputs
 from uqcxr.bundle.fitted import Settings
 from uqcxr.calibration.fitting import fit
 from uqcxr.errors import CalibrationError
-from uqcxr.findings import FINDINGS
+from uqcxr.findings import NIH_NAMES
 from uqcxr.uncertainty.conformal import UNCERTAIN
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
-EFFUSION, HERNIA = FINDINGS.index("Effusion"), FINDINGS.index("Hernia")
+EFFUSION, HERNIA = NIH_NAMES.index("Effusion"), NIH_NAMES.index("Hernia")
 
 
 @pytest.fixture(scope="module")
@@ -75,13 +75,14 @@ def test_what_a_site_does_not_label_keeps_its_calibration_and_gets_no_call(first
     before, after = first.assess_outputs(site), refitted.assess_outputs(site)
     np.testing.assert_array_equal(after.probability[:, HERNIA], before.probability[:, HERNIA])
     assert (after.calls[:, HERNIA] == UNCERTAIN).all()
-    assert after.findings(0, {})["Hernia"].caveat.startswith("Hernia is never called unlikely")
-    assert after.findings(0, {})["Atelectasis"].caveat is None
+    assert after.findings(0)["Hernia"].caveat.startswith("Hernia is never called unlikely")
+    assert after.findings(0)["Atelectasis"].caveat is None
     assert refitted.age == first.age
+    np.testing.assert_array_equal(refitted.calibration.weights, first.calibration.weights)
 
 
 def test_a_prevalence_multiplies_the_odds_and_the_budget_holds_at_it(val, first):
-    moved = fit(val, Settings(prevalences={"Effusion": 0.4}), previous=first)
+    moved = fit(val, Settings(prevalences={"Effusion": 0.4}, review_budget=0.5), previous=first)
     shift = logit(moved.calibration.members(val.logits)) - logit(
         first.calibration.members(val.logits)
     )
@@ -96,7 +97,7 @@ def test_a_prevalence_multiplies_the_odds_and_the_budget_holds_at_it(val, first)
     assert np.average(answers.probability[:, EFFUSION], weights=weights) == pytest.approx(
         0.4, abs=0.03
     )
-    assert np.average(answers.flagged, weights=weights) == pytest.approx(0.2, abs=0.04)
+    assert np.average(answers.flagged, weights=weights) == pytest.approx(0.5, abs=0.04)
 
 
 def test_a_prevalence_needs_examples_of_the_finding(val):
@@ -108,13 +109,36 @@ def test_too_few_patients_or_one_sided_labels_are_refused(val):
     with pytest.raises(CalibrationError, match="Too few patients"):
         fit(val.take(np.arange(900) < 5))
     with pytest.raises(CalibrationError, match="marked present and findings marked absent"):
-        fit(relabelled(val, **dict.fromkeys(FINDINGS, 0.0)))
+        fit(relabelled(val, **dict.fromkeys(NIH_NAMES, 0.0)))
 
 
-@pytest.mark.parametrize("logits", [lambda x: 0 * x, lambda x: -x, lambda x: 1000 * x])
-@pytest.mark.parametrize("films", [9, 120])
-def test_useless_or_extreme_members_still_give_probabilities(logits, films):
+@pytest.mark.parametrize(("scale", "films"), [(-1, 9), (-1, 120), (1000, 9), (1000, 120)])
+def test_backward_or_extreme_members_give_probabilities_on_too_few_to_judge(scale, films):
     val = simulated_outputs(films, 2)
-    val = replace(val, logits=logits(val.logits))
+    val = replace(val, logits=scale * val.logits)
     probability = fit(val).assess_outputs(val).probability
     assert probability.mean() == pytest.approx(val.labels.mean(), abs=0.04)
+
+
+def test_it_stops_at_outputs_no_better_than_chance_until_they_are_left_out(val):
+    logits = val.logits.copy()
+    logits[0, :, HERNIA] = 0
+    logits[..., EFFUSION] = logits[:, ::-1, EFFUSION]
+    spoiled = replace(val, logits=logits)
+    with pytest.raises(
+        CalibrationError, match=r"chance on Effusion, Hernia\..*out Effusion,Hernia$"
+    ):
+        fit(spoiled)
+    with pytest.raises(CalibrationError, match=r"chance on Effusion\..*out Hernia,Effusion$"):
+        fit(spoiled, Settings(left_out=("Hernia",)))
+    results = fit(spoiled, Settings(left_out=("Effusion", "Hernia"))).assess_outputs(spoiled)
+    assert [name for name, each in results.findings(0).items() if not each] == [
+        "Effusion",
+        "Hernia",
+    ]
+
+
+def test_labels_in_the_wrong_order_are_stopped(val):
+    alphabetical = [NIH_NAMES.index(name) for name in sorted(NIH_NAMES)]
+    with pytest.raises(CalibrationError, match="wrong order of --labels"):
+        fit(replace(val, logits=val.logits[..., alphabetical]))

@@ -1,14 +1,15 @@
 """Calibrating a bundle, with simulated outputs standing in for the members and the gate."""
 
-import errno
 import json
 import shutil
+import sys
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from tests.bundle.disks import full_at_the_manifest
 from tests.uncertainty.simulated import simulated_outputs
 from uqcxr.bundle import GATE, PATIENTS, Bundle, weights_file
 from uqcxr.calibration import run as calibration_run
@@ -16,7 +17,7 @@ from uqcxr.calibration.films import seen_in_training
 from uqcxr.calibration.report import report
 from uqcxr.datasets.folders import Dataset
 from uqcxr.errors import UqcxrError
-from uqcxr.findings import FINDINGS
+from uqcxr.findings import NIH_NAMES
 from uqcxr.models.spec import MemberSpec
 
 MEMBER = MemberSpec(name="only", backbone="densenet121")
@@ -46,17 +47,19 @@ def site(count=300):
 
 @pytest.fixture(autouse=True)
 def stand_ins(monkeypatch):
-    def score(bundle, dataset, progress):
+    def score(ensemble, bundle, maps, dataset, progress):
         assert GATE in bundle
         outputs = simulated_outputs(len(dataset.films), members=1)
         outputs.logits[0] = dataset.films["path"].tolist()
         (member,) = bundle.members
-        outputs.logits[..., ~np.isin(FINDINGS, member.findings)] = np.nan
+        outputs.logits[..., ~np.isin(NIH_NAMES, member.findings)] = np.nan
         if not member.has_age:
             outputs.age_means[:] = outputs.age_sigmas[:] = np.nan
         return replace(outputs, films=dataset.films.drop(columns="path").reset_index(drop=True))
 
-    monkeypatch.setattr(calibration_run, "score_dataset", score)
+    monkeypatch.setattr(calibration_run, "score_with", score)
+    monkeypatch.setattr(calibration_run, "Ensemble", lambda bundle: None)
+    monkeypatch.setattr(calibration_run, "fit_maps", lambda *given, previous: None)
     monkeypatch.setattr(calibration_run, "fit_gate", lambda bundle, dataset, progress: b"gate")
 
 
@@ -95,7 +98,7 @@ def test_the_first_calibration_leaves_out_training_patients_and_says_so(calibrat
     assert sizes == {"val": 300, "test": 200, "other": 300}
     assert calibrated.fitted.basis.films == 300
     assert told[0] == (
-        "Left out of the data: 100 films of 50 patients who were in the bundle's training set."
+        "Left out of the data: 100 films of 50 patients in the bundle's training set."
     )
     assert told[1].startswith("Kept in other: 50 patients who share an ID")
     assert "uncalibrated" in report(calibrated, None)
@@ -111,6 +114,7 @@ def test_a_site_gets_a_new_bundle_with_before_and_after(calibrated, calibrate, t
     result = calibrate(calibrated, site(600), out=tmp_path / "site")
     assert Bundle(calibrated.folder).manifest == calibrated.manifest
     assert "aggregates/readers.json" not in result.bundle
+    assert sys.platform == "win32" or not result.bundle.folder.stat().st_mode & 0o077
     val, test = (result.bundle.outputs(name).films for name in ("val", "test"))
     assert len(val) + len(test) == 600
     assert "30% of the patients are held out" in told[1]
@@ -126,6 +130,13 @@ def test_a_site_gets_a_new_bundle_with_before_and_after(calibrated, calibrate, t
     assert seen_in_training(result.bundle, nih().films).sum() == 100
 
 
+def test_a_sites_extra_columns_and_other_findings_are_not_stored(calibrated, calibrate, tmp_path):
+    data = site()
+    data.films["note"], data.films["Fracture"] = "Jane Doe", 0.0
+    stored = calibrate(calibrated, data, out=tmp_path / "site").bundle.outputs("val").films
+    assert not {"note", "Fracture"} & set(stored)
+
+
 def test_nihs_film_names_give_training_patients_away_under_other_ids(calibrated, calibrate):
     data = nih()
     data.films["patient"] = "MRN" + data.films["patient"]
@@ -135,7 +146,7 @@ def test_nihs_film_names_give_training_patients_away_under_other_ids(calibrated,
 
 
 def test_an_imported_member_is_told_what_it_cannot_show(calibrate, told, tmp_path):
-    member = MEMBER.model_copy(update={"findings": FINDINGS[:-1], "has_age": False})
+    member = MEMBER.model_copy(update={"findings": NIH_NAMES[:-1], "has_age": False})
     imported = Bundle.write(tmp_path / "imported", [member], {}, {weights_file(member): b"weights"})
     text = report(calibrate(imported, labelled(600, Mass=np.nan)).bundle, None)
     assert "does not list the patients" in told[0]
@@ -149,11 +160,8 @@ def test_an_imported_member_is_told_what_it_cannot_show(calibrate, told, tmp_pat
 
 
 def test_a_full_disk_leaves_the_bundle_as_it_was(calibrated, calibrate, monkeypatch):
-    def no_room(path, text, **_):
-        raise OSError(errno.ENOSPC, "No space left on device", str(path))
-
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "write_text", no_room)
+        patch.setattr(Path, "write_bytes", full_at_the_manifest)
         with pytest.raises(UqcxrError, match=r"Cannot write to .*bundle: No space"):
             calibrate(calibrated, miss_rate=0.2)
     assert Bundle(calibrated.folder).fitted == calibrated.fitted
@@ -187,6 +195,7 @@ def test_rates_and_prevalences_change_without_films_and_are_remembered(calibrate
         "false_alarm_rate": 0.02,
         "review_budget": 0.1,
         "prevalences": {"Mass": 0.3},
+        "left_out": (),
     }
     text = report(result.bundle, result.previous)
     assert "reweighted to your prevalences" in text
@@ -232,7 +241,7 @@ def test_nothing_of_value_is_overwritten_unasked(calibrated, calibrate, tmp_path
 
 
 def test_wrong_requests_are_refused_before_any_film_is_scored(raw, calibrate, monkeypatch):
-    monkeypatch.delattr(calibration_run, "score_dataset")
+    monkeypatch.delattr(calibration_run, "score_with")
     only_train, straddling = nih(), nih()
     straddling.films.loc[100, "split"] = "test"
     for request, message in [

@@ -1,19 +1,19 @@
-"""Tiny runs of a tiny network on real films."""
+"""Tiny runs of a tiny network on generated films."""
 
+import json
 import shutil
 import subprocess
 import sys
 
-import pandas as pd
 import pytest
 import safetensors.torch
 import torch
-from typer.testing import CliRunner
 
 import uqcxr
+from tests.generated import NAMES, parts, run, write_masks
 from uqcxr.bundle import Bundle, weights_file
-from uqcxr.cli import app
 from uqcxr.errors import UqcxrError
+from uqcxr.imaging.chest import Chest
 from uqcxr.training import loop
 
 RECIPE = """
@@ -65,23 +65,44 @@ training.epochs = 1
 """
 
 
+BUILT_ON = """
+keep = ["focal"]
+
+[anatomy]
+backbone = "test_convnext"
+preprocessing.size = 64
+pretrained = false
+steps = [2, 2]
+batch_size = 2
+unmasked_films = 2
+
+[[members]]
+name = "dense"
+backbone = "test_efficientnet"
+loss = "cross_entropy"
+seed = 5
+dense = true
+stride = 32
+preprocessing = {size = 64, crop_to_lungs = true}
+
+[members.training]
+epochs = 1
+batch_size = 16
+learning_rate = 3e-3
+start_from = "zlpr"
+teachers = ["focal"]
+box_weight = 0.3
+lesions.mass_share = 0.5
+"""
+
+
 @pytest.fixture(scope="module")
-def place(real_data, tmp_path_factory):
-    """A folder with a recipe, and with 160 films in `data`."""
+def place(data, tmp_path_factory):
+    """A folder with a recipe, and with the films in `data`."""
     place = tmp_path_factory.mktemp("training")
-    (place / "data").mkdir()
-    labels = pd.read_csv(real_data / "nih" / "labels.csv").query("split != 'test'")
-    labels = labels.groupby("split").sample(80, random_state=0)
-    labels.to_csv(place / "data" / "labels.csv", index=False)
-    shutil.copy(real_data / "nih" / "boxes.csv", place / "data")
-    for name in labels["Image Index"]:
-        shutil.copy(next((real_data / "nih" / "images").glob(name[:-3] + "*")), place / "data")
+    shutil.copytree(data, place / "data")
     (place / "tiny.toml").write_text(RECIPE)
     return place
-
-
-def run(*words):
-    return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
 
 
 def training(place, out, *more):
@@ -108,10 +129,59 @@ def test_from_films_to_answers(place, trained, tmp_path, monkeypatch):
         "dropped" in run("select", trained / "bundle", *data, "--size", 2, "--out", chosen).stdout
     )
     run("calibrate", "--bundle", chosen, *data)
-    analysis = uqcxr.load(chosen).analyze(min((place / "data").glob("*.jpg")), force=True)
-    effusion = analysis.findings["Effusion"]
-    assert len(effusion.members) == 2
-    assert 0 < effusion.low <= effusion.probability <= effusion.high < 1
+    film = place / "data" / "111.png"
+    answer = json.loads(run("predict", film, "--bundle", chosen, "--json", "--force").stdout)
+    assert tuple(answer["findings"]) == NAMES
+    tube = answer["findings"]["Chest tube"]
+    assert len(tube["members"]) == 2
+    assert 0 < tube["low"] <= tube["probability"] <= tube["high"] < 1
+    assert "Chest tube" in run("predict", film, "--bundle", chosen, "--force").stdout
+
+
+def test_a_recipe_builds_on_a_bundle_and_learns_the_anatomy(place, trained, tmp_path, monkeypatch):
+    monkeypatch.setenv("UQCXR_RUNTIME", "torch")
+    # So few steps teach no lungs, so every film is given the same ones.
+    monkeypatch.setattr(Chest, "from_log_odds", lambda maps, crop: Chest(*parts(), crop))
+    (recipe := tmp_path / "more.toml").write_text(BUILT_ON)
+    earlier, data = Bundle(trained / "bundle"), ("--data", place / "data")
+    words = ["train", recipe, *data, "--from", earlier.folder, "--out", tmp_path / "run"]
+    with pytest.raises(UqcxrError, match="dense needs to know where the lungs are"):
+        run(*words)
+    words += ["--masks", write_masks(tmp_path / "masks")]
+    run(*words)
+    run("calibrate", "--bundle", tmp_path / "run" / "bundle", *data)
+    run(*words)
+
+    model = uqcxr.load(tmp_path / "run" / "bundle")
+    kept, dense = model.bundle.members
+    assert model.bundle.member_id(kept) == earlier.member_id(earlier.members[0])
+    assert (dense.dense, dense.outputs) == (True, NAMES)
+    record = model.bundle.manifest.training["anatomy"]
+    assert (record["films"], record["held_out_films"]) == (4, 1)
+    assert min(record["dice"].values()) > 0.9
+    assert record["ratio_error"] < 0.02
+    heatmaps = model.analyze(place / "data" / "111.png", force=True).heatmaps
+    assert heatmaps.cams[1].shape == (2, 8, 8)
+    assert heatmaps.crops[1].height < 0.8 * heatmaps.crops[0].height
+
+    recipe.write_text(BUILT_ON.replace("[2, 2]", "[2, 3]").replace('"dense"', '"other"'))
+    with pytest.raises(UqcxrError, match="recipe changed since anatomy began"):
+        run(*words)
+
+
+def test_val_must_be_new_to_the_earlier_bundle(place, trained, tmp_path):
+    (recipe := tmp_path / "more.toml").write_text(f"splitting.keep_given = false\n{BUILT_ON}")
+    with pytest.raises(UqcxrError, match="was trained on, which would flatter"):
+        run(
+            "train",
+            recipe,
+            "--data",
+            place / "data",
+            "--from",
+            trained / "bundle",
+            "--out",
+            tmp_path,
+        )
 
 
 @pytest.mark.parametrize("name", ["focal", "zlpr"])
@@ -145,7 +215,7 @@ def test_two_processes_learn_what_one_does(place, trained, tmp_path):
         for folder in (trained, tmp_path)
     )
     torch.testing.assert_close(two, one, atol=1e-3, rtol=0)
-    assert one["member.head.bias"][14:].abs().min() > 2e-3, "it began at 0, and must have moved"
+    assert one["member.head.bias"][-2:].abs().min() > 2e-3, "it began at 0, and must have moved"
 
 
 def test_a_member_can_start_from_an_earlier_one(place, trained, tmp_path):
@@ -166,7 +236,7 @@ def test_a_changed_recipe_does_not_pass_for_the_finished_one(place, trained):
 def test_unreadable_films_are_listed_before_training(place, tmp_path):
     shutil.copytree(place / "data", tmp_path / "data")
     shutil.copy(place / "tiny.toml", tmp_path)
-    broken = sorted((tmp_path / "data").glob("*.jpg"))[:2]
+    broken = sorted((tmp_path / "data").glob("*.png"))[:2]
     for path in broken:
         path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(UqcxrError, match=f"(?s)2 of the films.*{broken[1].name}"):

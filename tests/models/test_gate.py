@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from uqcxr.models.gate import ORIENTATIONS, feature_cells
+from uqcxr.imaging.geometry import ORIENTATIONS
+from uqcxr.models.gate import feature_cells
 
 
 def test_no_correction_mirrors_a_film():

@@ -2,10 +2,11 @@
 
 import torch
 
-from uqcxr.bundle import Bundle, weights_file
+from uqcxr.bundle import ANATOMY, Bundle, weights_file
 from uqcxr.imaging.preprocessing import Preprocessing
+from uqcxr.models.anatomy import AnatomyNetwork
 from uqcxr.models.member import Member
-from uqcxr.models.spec import MemberSpec
+from uqcxr.models.spec import AnatomySpec, MemberSpec
 from uqcxr.models.storage import pack_weights
 
 ARCHITECTURES = {
@@ -34,6 +35,10 @@ def untrained(name="only", *, seed=0, size=64, backbone=TINY, **fields):
     return settled(member, 255 * torch.rand(4, 1, size, size))
 
 
-def bundle_of(folder, *members, eight_bits=True):
-    files = {weights_file(each.spec): pack_weights(each, eight_bits=eight_bits) for each in members}
-    return Bundle.write(folder, [each.spec for each in members], {}, files)
+def bundle_of(folder, *members, anatomy=False):
+    files = {weights_file(each.spec): pack_weights(each) for each in members}
+    spec = AnatomySpec(backbone="test_convnext", preprocessing=Preprocessing(size=64))
+    if anatomy:
+        files[ANATOMY] = pack_weights(AnatomyNetwork(spec))
+    specs = [each.spec for each in members]
+    return Bundle.write(folder, specs, {}, files, anatomy=spec if anatomy else None)

@@ -2,7 +2,7 @@ import pytest
 
 from tests.ui.results import analysis, finding
 from uqcxr.presentation import wording
-from uqcxr.results import Flag, percent
+from uqcxr.results import Flag, percent, stated_age
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def test_one_member_is_never_shown_as_agreement():
     ("years", "shown"), [(10 / 365.25, "10 d"), (0.5, "6 mo"), (23 / 12, "23 mo"), (58.9, "58 y")]
 )
 def test_a_baby_is_never_zero_years_old(years, shown):
-    assert wording.stated_age(years) == shown
+    assert stated_age(years) == shown
 
 
 def test_findings_rank_by_call_then_by_flag_then_by_probability():

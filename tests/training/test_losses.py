@@ -4,7 +4,7 @@ import pytest
 import torch
 from torchvision.ops import sigmoid_focal_loss
 
-from uqcxr.training.losses import FINDING_LOSSES, box_hint, focal, gaussian_nll, zlpr
+from uqcxr.training.losses import FINDING_LOSSES, focal, gaussian_nll, mask_hint, zlpr
 
 
 @pytest.fixture
@@ -54,9 +54,19 @@ def test_age_loss_equals_torchs_and_skips_unknown_ages():
     assert loss.tolist() == pytest.approx([expected.item(), 0])
 
 
-def test_box_hint_is_least_for_a_map_that_lights_the_box():
-    box, maps = torch.tensor([[0.5, 0.0, 1.0, 0.25]]), torch.zeros(1, 4, 4)
-    assert box_hint(maps, box) == pytest.approx(math.log(16))
+@pytest.mark.parametrize("name", FINDING_LOSSES)
+def test_a_label_of_no_weight_counts_as_a_missing_one(name, batch):
+    logits, labels = batch
+    weights = (torch.arange(14) % 3 > 0).double()
+    missing = labels.masked_fill(weights == 0, torch.nan)
+    loss = FINDING_LOSSES[name]
+    torch.testing.assert_close(loss(logits, labels, weights), loss(logits, missing))
+
+
+def test_the_hint_is_least_for_a_map_that_lights_the_mask():
+    mask, maps = torch.zeros(1, 64, 64), torch.zeros(1, 4, 4)
+    mask[0, :16, 32:] = 255
+    assert mask_hint(maps, mask) == pytest.approx(math.log(16))
     maps[0, 0, 2:] = 50
-    assert box_hint(maps, box) == pytest.approx(math.log(2))
-    assert box_hint(maps.mT, box) > 40
+    assert mask_hint(maps, mask) == pytest.approx(math.log(2))
+    assert mask_hint(maps.mT, mask) > 40

@@ -23,12 +23,31 @@ def test_the_papers_recipe_is_its_pool_of_fourteen():
     assert (recipe.splitting.test_share, recipe.splitting.val_share) == (0.02, 0.052)
 
 
-def test_the_shipped_members_were_trained_by_the_shipped_recipe():
-    recipes, bundle = {m.name: m for m in read_recipe(Path("ours")).members}, Bundle()
+def test_the_papers_recipe_trains_as_its_notebooks_do():
+    notebooks = {224: (8, 25, 256), 260: (6, 25, 288), 300: (4, 15, 328)}
+    for member in read_recipe(Path("paper")).members:
+        view, training = member.preprocessing, member.training
+        resized = round(view.size / view.crop_fraction)
+        assert (training.batch_size, training.epochs, resized) == notebooks[view.size]
+        changes = training.augmentation
+        assert (changes.flip_share, changes.brightness, changes.contrast) == (0.5, 0.1, 0.1)
+        assert (training.plateau_patience, training.patience) == (1, 5)
+
+
+def test_the_shipped_members_were_trained_by_the_shipped_recipes():
+    first, bundle = read_recipe(Path("ours")).members, Bundle()
+    recipes = {each.name: each for each in (*first, *read_recipe(Path("dense"), first).members)}
     for member in bundle.members:
-        assert member == recipes[member.name].spec
+        recipe = recipes[member.name]
+        learned = {"has_abnormal": member.has_abnormal}
+        assert member == recipe.spec(bundle.finding_names).model_copy(update=learned)
         trained_by = bundle.manifest.training["members"][member.name]["recipe"]
-        assert Training(**trained_by) == recipes[member.name].training
+        assert Training(**trained_by) == recipe.training
+
+
+def test_the_frozen_recipe_is_nine_heads_on_rad_dino():
+    frozen = read_recipe(Path("frozen")).frozen
+    assert (frozen.backbone, frozen.heads) == ("microsoft/rad-dino", 9)
 
 
 def test_a_member_overrides_its_family_and_that_the_defaults(tmp_path):
@@ -48,7 +67,9 @@ def test_a_member_overrides_its_family_and_that_the_defaults(tmp_path):
         (TRAINING + MEMBER + MEMBER, "more than one member named a"),
         (TRAINING + MEMBER + 'training.start_from = "a"', "an earlier member"),
         (TRAINING + MEMBER + 'training.teachers = ["a"]', "teachers of a must be earlier"),
-        (TRAINING, "members"),
+        (TRAINING, "either ..members"),
+        ('keep = ["b"]\n' + TRAINING + MEMBER, "keeps b, which no earlier bundle has.*--from"),
+        (TRAINING + MEMBER + "dense = true", "needs stride = 32"),
         ("epochs 3", "not a recipe"),
     ],
 )

@@ -5,13 +5,13 @@ import pandas as pd
 from scipy.special import expit
 
 from uqcxr.bundle.outputs import Outputs
-from uqcxr.findings import FINDINGS
+from uqcxr.findings import NIH_NAMES
 
 
 def simulated_outputs(films=900, members=3, *, seed=0, shift=0.0, noise=0.5):
     """Each member sees the true log-odds through noise, on a scale of its own."""
     rng = np.random.default_rng(seed)
-    truth = rng.normal(np.linspace(-2.5, -4, len(FINDINGS)), 1.3, (films, len(FINDINGS)))
+    truth = rng.normal(np.linspace(-2.5, -4, len(NIH_NAMES)), 1.3, (films, len(NIH_NAMES)))
     seen = truth + rng.normal(0, noise, (members, *truth.shape))
     scales = np.resize([0.4, 1.0, 1.5], members)[:, None, None]
     logits = scales * seen + np.resize([0.3, 0.0, -1.0], members)[:, None, None]
@@ -28,9 +28,9 @@ def simulated_outputs(films=900, members=3, *, seed=0, shift=0.0, noise=0.5):
             "age": (apparent + 2 * sigmas * rng.normal(size=films)).clip(0),
         }
     )
-    table[list(FINDINGS)] = (rng.random(truth.shape) < expit(truth + shift)).astype(float)
+    table[list(NIH_NAMES)] = (rng.random(truth.shape) < expit(truth + shift)).astype(float)
     return Outputs(
-        findings=FINDINGS,
+        findings=NIH_NAMES,
         films=table,
         boxes=pd.DataFrame(columns=["film", "finding", "x", "y", "w", "h"]),
         logits=logits.astype(np.float32),

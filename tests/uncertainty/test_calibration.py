@@ -51,7 +51,7 @@ def test_without_shrinkage_one_member_gets_scikit_learns_lines():
 
 
 def test_the_mean_is_calibrated_on_new_films(calibration, unseen):
-    probability = calibration.members(unseen.logits).mean(0)
+    probability = calibration.compare(unseen.logits)[calibration.method]
     line = LogisticRegression(C=1e9).fit(logit(probability).reshape(-1, 1), unseen.labels.ravel())
     assert line.coef_.item() == pytest.approx(1, abs=0.06)
     assert unseen.labels.sum() / probability.sum() == pytest.approx(1, abs=0.06)
@@ -86,10 +86,17 @@ def test_weighting_and_stacking_discount_a_useless_member(val):
     logits = val.logits.copy()
     logits[2] = np.random.default_rng(0).permutation(logits[2])
     calibration = calibrate(replace(val, logits=logits))
-    assert calibration.member_weights.sum() == pytest.approx(1, abs=1e-5)
-    assert calibration.member_weights[2] < 0.8 * min(calibration.member_weights[:2])
+    np.testing.assert_allclose(calibration.weights.sum(0), 1, atol=1e-5)
+    assert (calibration.weights[2] < 0.8 * calibration.weights[:2].min(0)).all()
     assert calibration.stacking[2] < min(calibration.stacking[:2])
     assert (calibration.scaling.slopes > 0).all()
+
+
+def test_a_member_that_alone_sees_one_finding_counts_most_there(val):
+    logits = val.logits.copy()
+    logits[:2, :, 0] = logits[:2, ::-1, 0]
+    weights = calibrate(replace(val, logits=logits)).weights
+    assert weights[2, 0] > 0.5 > weights[2, 1:].mean()
 
 
 def test_cross_validation_loosens_the_shrinkage_only_where_findings_differ():

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from scipy.special import expit
 
-from uqcxr.findings import FINDINGS
+from uqcxr.findings import NIH_NAMES
 from uqcxr.uncertainty.conformal import NEGATIVE, POSITIVE, UNCERTAIN, fit_calls, upper_threshold
 from uqcxr.uncertainty.sample import Sample
 
@@ -94,25 +94,27 @@ def test_many_films_of_too_few_patients_never_allow_a_negative_call():
     patients = np.where(labels, np.arange(200) % 8, np.arange(200))
     calls = calls_for(np.where(labels, 0.9, 0.01), labels, patients=patients)
     assert (calls.make(np.zeros((1, 14))) == UNCERTAIN).all()
-    assert calls.why_never("Pleural_Thickening") == (
+    assert calls.why_never(12, "Pleural_Thickening") == (
         "Pleural thickening is never called unlikely: calibration had 8 patients with it, "
         "and the target error rate needs 9."
     )
     looser = calls_for(np.where(labels, 0.9, 0.01), labels, patients=patients, miss_rate=0.2)
     assert (looser.make(np.zeros((1, 14))) == NEGATIVE).all()
-    assert not any(map(looser.why_never, FINDINGS))
+    assert not any(map(looser.why_never, range(14), NIH_NAMES))
 
 
 def test_says_when_uneven_weights_leave_too_few_patients():
     labels = np.arange(100) < 12
     calls = calls_for(np.linspace(1, 0, 100), labels, weights=np.r_[20.0, np.ones(99)])
-    assert "12 patients with it, who count for fewer once weighted" in calls.why_never("Mass")
+    assert "12 patients with it, who count for fewer once weighted" in calls.why_never(4, "Mass")
 
 
 def test_too_few_patients_without_it_never_allow_a_positive_call():
     calls = calls_for(np.linspace(1, 0, 60), np.arange(60) < 20)
     assert (calls.make(np.ones((1, 14))) == UNCERTAIN).all()
-    assert "never called suspected: calibration had 40 patients without" in calls.why_never("Mass")
+    assert "never called suspected: calibration had 40 patients without" in calls.why_never(
+        4, "Mass"
+    )
 
 
 def test_nothing_under_a_tenth_is_positive():

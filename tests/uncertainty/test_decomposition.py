@@ -51,3 +51,16 @@ def test_extreme_logits_do_not_overflow():
     logits = np.array([-1e4, -30, 0, 30, 1e4], np.float32)
     np.testing.assert_allclose(sigmoid(logits), special.expit(logits.astype(float)), atol=1e-300)
     assert np.isfinite(logit(np.array([0.0, 1.0]))).all()
+
+
+def test_weighted_epistemic_is_the_mutual_information_between_member_and_label():
+    rng = np.random.default_rng(0)
+    members, weights = rng.random((4, 4, 3)), rng.dirichlet(np.ones(4), 3).T
+    parts = decompose(members, 7 * weights)
+    for film, finding in np.ndindex(4, 3):
+        present, shares = members[:, film, finding], weights[:, finding]
+        joint = shares[:, None] * np.c_[present, 1 - present]
+        information = stats.entropy(joint.ravel(), np.outer(shares, joint.sum(0)).ravel())
+        assert parts.probability[film, finding] == pytest.approx(joint.sum(0)[0])
+        assert parts.epistemic[film, finding] == pytest.approx(information)
+    np.testing.assert_array_equal([parts.low, parts.high], [members.min(0), members.max(0)])

@@ -18,7 +18,7 @@ class MapSettings(Stored):
     """(finding,): a region is where the consensus exceeds this share of its peak."""
     boxed_films: tuple[int, ...]
     hit_shares: Array
-    """(finding,): of the boxed films, cross-validated, where the first region was on a box."""
+    """(finding,): of the boxed films, cross-validated, the share whose peak was in a box."""
     outlined: tuple[str, ...]
 
     def weighted(self, heatmaps: Heatmaps) -> Heatmaps:

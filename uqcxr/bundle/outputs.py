@@ -35,7 +35,7 @@ class Outputs:
     logits: NDArray[np.float32]
     """(member, film, finding)."""
     dropout_logits: NDArray[np.float32]
-    """(sample, film, finding): MC dropout on the first member."""
+    """(sample, film, finding): MC dropout on the first member, if that is a `Member`."""
     age_means: NDArray[np.float32]
     """(member, film), in years."""
     age_sigmas: NDArray[np.float32]

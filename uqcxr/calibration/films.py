@@ -11,7 +11,7 @@ from uqcxr.bundle.patients import of_known_patients
 from uqcxr.calibration.fitting import check_labels
 from uqcxr.datasets.folders import Dataset
 from uqcxr.datasets.labels import DETAIL_COLUMNS
-from uqcxr.datasets.tables.notices import Tell
+from uqcxr.datasets.tables.notices import Tell, counted
 from uqcxr.errors import CalibrationError
 from uqcxr.training.splits import Splitting, assign_splits
 from uqcxr.uncertainty.stored import Mask
@@ -60,8 +60,8 @@ def films_to_leave_out(bundle: Bundle, films: pd.DataFrame, name: str, tell: Tel
         )
     if seen.any():
         tell(
-            f"Left out of {name}: {seen.sum():,} films of {films['patient'][seen].nunique():,} "
-            "patients who were in the bundle's training set."
+            f"Left out of {name}: {counted(int(seen.sum()), 'film')} of "
+            f"{counted(films['patient'][seen].nunique(), 'patient')} in the bundle's training set."
         )
     namesakes = films["patient"][~seen & films["patient"].isin(bundle.patients.get("train", []))]
     if len(namesakes):

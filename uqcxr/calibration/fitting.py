@@ -1,7 +1,6 @@
 """Fitting calibration, calls and triage to the members' outputs on val."""
 
 import hashlib
-import shlex
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -10,22 +9,21 @@ import pandas as pd
 from uqcxr.bundle.fitted import Assessment, Basis, Fitted, Settings
 from uqcxr.bundle.maps import MapSettings
 from uqcxr.bundle.outputs import Outputs
+from uqcxr.calibration.earlier import abnormality_to_use, anchor_for, thresholds_to_keep
+from uqcxr.calibration.skill import check_skill
 from uqcxr.errors import CalibrationError
-from uqcxr.evaluation.metrics import auroc
 from uqcxr.findings import Finding, display_name, finding_named
 from uqcxr.uncertainty.abnormality import fit_abnormality
 from uqcxr.uncertainty.calibration import fit_calibration
-from uqcxr.uncertainty.conformal import fit_calls, patients_needed
-from uqcxr.uncertainty.decomposition import decompose, member_mean
+from uqcxr.uncertainty.conformal import fit_calls
+from uqcxr.uncertainty.decomposition import decompose
 from uqcxr.uncertainty.disagreement import fit_disagreement
 from uqcxr.uncertainty.hypuc import fit_age
-from uqcxr.uncertainty.sample import Sample, effective_size, raked_weights
-from uqcxr.uncertainty.scaling import Scaling
-from uqcxr.uncertainty.stored import Floats, Mask
+from uqcxr.uncertainty.sample import Sample, raked_weights
+from uqcxr.uncertainty.stored import Floats
 from uqcxr.uncertainty.triage import Triage, fit_triage
 
 LEAST_PATIENTS = 5
-_LEAST_TO_JUDGE = 20
 
 
 def fit(
@@ -44,9 +42,9 @@ def fit(
     sample = sample_of(val)
     prevalences = prevalences_in_use(val, settings)
     logits = settings.kept(val.logits, findings)
-    check_skill(logits, sample, val.findings, known_before=previous is not None)
+    check_skill(logits, sample, val.findings, settings.left_out, known_before=previous is not None)
 
-    calibration = fit_calibration(logits, sample, prevalences, _anchor(previous, digest))
+    calibration = fit_calibration(logits, sample, prevalences, *anchor_for(previous, digest))
     parts = decompose(calibration.members(logits), calibration.weights)
     calls = fit_calls(
         parts.probability,
@@ -54,17 +52,12 @@ def fit(
         prevalences,
         miss_rate=settings.miss_rate,
         false_alarm_rate=settings.false_alarm_rate,
-        kept_below=_thresholds_to_keep(val, parts.probability, settings, previous),
+        kept_below=thresholds_to_keep(val, parts.probability, settings, previous),
     )
     age = fit_age(val.age_means, val.age_sigmas, val.films["age"].to_numpy(np.float64), sample)
     abnormality = fit_abnormality(
         parts.probability, val.abnormal_logits, sample, val.abnormal_labels
     )
-    if previous and previous.abnormality and previous.abnormality.by_radiologists:
-        # Labels of a few findings cannot say what a radiologist would make of the film.
-        abnormality = (
-            abnormality if abnormality and abnormality.by_radiologists else previous.abnormality
-        )
     fitted = Fitted(
         findings=findings,
         settings=settings,
@@ -79,7 +72,7 @@ def fit(
         disagreement=fit_disagreement(parts, sample.weights),
         age=age or (previous.age if previous else None),
         triage=Triage(urgent_above={}, unfamiliarity_above=None, expected_rate=0),
-        abnormality=abnormality,
+        abnormality=abnormality_to_use(abnormality, val, parts.probability, previous),
         maps=maps,
     )
     return with_triage_for(fitted, fitted.assess_outputs(val), raked_weights(sample, prevalences))
@@ -89,50 +82,6 @@ def with_triage_for(fitted: Fitted, films: Assessment, weights: Floats) -> Fitte
     """Set triage's limits on these films, whose labels play no part."""
     triage = fit_triage(films.flagging.signals, weights, fitted.settings.review_budget)
     return fitted.model_copy(update={"triage": triage})
-
-
-def _thresholds_to_keep(
-    val: Outputs, probability: Floats, settings: Settings, previous: Fitted | None
-) -> dict[int, float]:
-    """Return the "unlikely" thresholds that verdicts are too few to move, by the finding's index.
-
-    Verdicts are mostly of flagged films. Unless the findings seen far outweigh what one gap in the
-    reading could hide, a new threshold would miss what nobody looked at.
-    """
-    if "sample_gap" not in val.films:
-        return {}
-    largest_gap = np.nanmax([*val.films["sample_gap"], *val.weights])
-    seen = val.weights @ (val.labels == 1)
-    too_few = np.flatnonzero(seen < patients_needed(settings.miss_rate) * largest_gap).tolist()
-    if previous is None:
-        return dict.fromkeys(too_few, np.nan)
-    # The threshold keeps its place among the films, wherever the new calibration takes them.
-    old, new = np.sort(previous.assess_outputs(val).probability, 0), np.sort(probability, 0)
-    limits = previous.calls.negative_below
-    return {i: float(np.interp(limits[i], [0, *old[:, i]], [0, *new[:, i]])) for i in too_few}
-
-
-def check_skill(
-    logits: Floats, sample: Sample, names: Sequence[str], *, known_before: bool
-) -> None:
-    """Stop at outputs that tell nothing, which calibration would dress up as probabilities."""
-    constant = (np.ptp(logits, axis=1) == 0).any(0)
-    areas = auroc(sample.labels, member_mean(logits), sample.weights)
-
-    def patients(rows: Mask) -> float:
-        return effective_size(np.bincount(sample.patients, sample.weights * rows).astype(float))
-
-    fewest = np.array([min(patients(each == 0), patients(each == 1)) for each in sample.labels.T])
-    # Chance spreads the AUROC this far. Outputs that have proved themselves get the benefit of it.
-    margin = 0 if known_before else np.minimum(1.64 / np.sqrt(12 * fewest.clip(1)), 0.1)
-    useless = constant | ((fewest >= _LEAST_TO_JUDGE) & (areas <= 0.5 + margin))
-    if useless.any():
-        listed = [names[index] for index in np.flatnonzero(useless).tolist()]
-        raise CalibrationError(
-            f"The model does no better than chance on {', '.join(listed)}. Those outputs may be "
-            "untrained, or imported in the wrong order of --labels. To go on without them, add: "
-            f"--leave-out {shlex.quote(','.join(listed))}"
-        )
 
 
 def films_digest(names: Iterable[str]) -> str:
@@ -173,12 +122,3 @@ def prevalences_in_use(outputs: Outputs, settings: Settings) -> Floats:
     """Return those that the site gave, and the sample's own for the other findings."""
     own = zip(outputs.findings, sample_of(outputs).prevalences, strict=True)
     return np.array([settings.prevalences.get(finding, seen) for finding, seen in own])
-
-
-def _anchor(previous: Fitted | None, digest: str) -> Scaling | None:
-    """Shrink towards the members' first calibration, so that no film is counted twice."""
-    if previous is None:
-        return None
-    if previous.basis.digest == digest:
-        return previous.calibration.anchor
-    return previous.calibration.anchor or previous.calibration.scaling

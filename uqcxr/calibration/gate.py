@@ -78,7 +78,8 @@ def _divide(films: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def _look_at(bundle: Bundle, paths: list[Path], progress: Progress | None) -> list[_Seen]:
-    first, view = Networks(bundle.stored_members[:1]), bundle.members[0].preprocessing
+    stored = bundle.stored_encoder or bundle.stored_members[0]
+    first, view = Networks([stored]), stored.spec.preprocessing
     find_chest = chest_finder(bundle.stored_anatomy if view.crop_to_lungs else None)
 
     def look(path: Path) -> _Seen:

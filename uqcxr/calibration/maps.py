@@ -62,6 +62,8 @@ def fit_maps(
     previous: MapSettings | None = None,
 ) -> MapSettings | None:
     """Fit to val's boxes, unless they are too few, or fewer than the previous fit had."""
+    if not any(member.has_maps for member in ensemble.specs):
+        return None
     boxes = val.boxes_with_opacities()
     boxes = boxes[boxes["finding"].isin(ensemble.findings)]
     films = val.films[val.films["film"].isin(boxes["film"])]

@@ -65,11 +65,20 @@ def _limits(bundle: Bundle) -> list[str]:
     if left_out := list(fitted.settings.left_out):
         lines.append(f"Left out on request: {_listed(left_out)}.")
         learned = [name for name in learned if name not in left_out]
-    if fitted.outlined:
-        lines.append(f"Outlined, as their outlines proved right: {_listed(list(fitted.outlined))}.")
+    if not bundle.has_maps:
+        lines.append("This model gives no heatmaps, and so no outlines.")
+    elif outlined := [name for name in fitted.outlined if name in learned]:
+        lines.append(f"Outlined, as their outlines proved right: {_listed(outlined)}.")
+    elif fitted.maps:
+        lines.append("No finding is outlined: none had enough boxes with the map's peak in them.")
     else:
         lines.append("No finding is outlined: that takes boxes on the films that are fitted on.")
-    if unlabelled := [f for f in learned if np.isnan(fitted.basis.prevalences[names.index(f)])]:
+    if kept := [names[index] for index in fitted.calls.kept if names[index] in learned]:
+        lines.append(
+            f"Too few verdicts to move the threshold for unlikely, so it is kept: {_listed(kept)}."
+        )
+    never = np.array(names)[np.isnan(fitted.basis.prevalences)]
+    if unlabelled := [name for name in learned if name in never and name not in kept]:
         probabilities = "stay as they were" if fitted.calibration.anchor else "are unchecked"
         lines.append(
             f"Never labelled, so always called not excluded: {_listed(unlabelled)}. "

@@ -11,8 +11,9 @@ from typing import Any
 from pydantic import ValidationError
 from rich.progress import Progress
 
-from uqcxr.bundle import ANATOMY, FITTED, GATE, MANIFEST, Bundle, outputs_files
+from uqcxr.bundle import ANATOMY, ENCODER, FITTED, GATE, MANIFEST, Bundle, outputs_files
 from uqcxr.bundle.fitted import Fitted, Settings
+from uqcxr.bundle.manifest import make_folder
 from uqcxr.bundle.outputs import Outputs
 from uqcxr.bundle.patients import noting_source
 from uqcxr.calibration.budget import with_budget_set_on
@@ -70,11 +71,7 @@ def calibrate_bundle(
     sets = _sets_to_score(bundle, data, external, tell)
 
     files: dict[str, bytes] = {}
-    if not bundle.manifest.anatomy and (shipped := Bundle(DEFAULT_BUNDLE)).manifest.anatomy:
-        # It belongs to no member, so any bundle can have the shipped one.
-        training = bundle.manifest.training | {"anatomy": shipped.manifest.training["anatomy"]}
-        bundle = bundle.restated(anatomy=shipped.manifest.anatomy, training=training)
-        bundle = bundle.holding({ANATOMY: shipped.read(ANATOMY)})
+    bundle = _with_borrowed_networks(bundle)
     if GATE not in bundle and data is not None:
         bundle = bundle.holding({GATE: fit_gate(bundle, data, progress)})
     maps, outputs = previous.maps if previous else None, {}
@@ -99,6 +96,20 @@ def calibrate_bundle(
     dropped = dict.fromkeys(name for name in bundle.manifest.files if name.startswith(tuple(stale)))
     with _writing_to(folder):
         return Calibrated(bundle.changed({**dropped, **files}, to=folder), previous)
+
+
+def _with_borrowed_networks(bundle: Bundle) -> Bundle:
+    """Take from the shipped bundle what belongs to no member, and this one lacks."""
+    shipped, stated = Bundle(DEFAULT_BUNDLE), bundle.manifest
+    if not stated.anatomy and shipped.manifest.anatomy:
+        training = stated.training | {"anatomy": shipped.manifest.training["anatomy"]}
+        bundle = bundle.restated(anatomy=shipped.manifest.anatomy, training=training)
+        bundle = bundle.holding({ANATOMY: shipped.read(ANATOMY)})
+    # The gate needs features, which an ONNX file or a callable does not give.
+    if not (stated.encoder or bundle.members[0].has_features):
+        first = shipped.stored_members[0]
+        bundle = bundle.restated(encoder=first.spec).holding({ENCODER: first.read_weights()})
+    return bundle
 
 
 def _settings(previous: Fitted | None, choices: Mapping[str, Any], *, new_data: bool) -> Settings:
@@ -145,7 +156,7 @@ def _destination(
             f"{folder} holds a bundle of other weights. Remove it, or give another --out."
         )
     with _writing_to(folder):
-        folder.mkdir(parents=True, exist_ok=True)
+        make_folder(folder)
         tempfile.TemporaryFile(dir=folder).close()
     return folder
 
@@ -177,7 +188,9 @@ def _sets_to_score(
         seen = films_to_leave_out(bundle, dataset.films, name, tell)
         sets[name] = replace(dataset, films=dataset.films[~seen])
     return {
-        name: replace(each, films=without_identifiers(bundle, each.films, name))
+        name: replace(
+            each, films=without_identifiers(bundle, each.films, name), findings=bundle.findings
+        )
         for name, each in sets.items()
     }
 

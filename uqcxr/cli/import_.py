@@ -1,23 +1,35 @@
 """`uqcxr import`."""
 
+import math
 import re
+import shlex
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from uqcxr.cli.console import NewBundleOption, require_new, tell
 
+if TYPE_CHECKING:
+    from uqcxr.models.importing.conversion import Converted
+
 
 def import_(
-    checkpoints: Annotated[
-        list[Path], typer.Argument(exists=True, dir_okay=False, help="State dicts, one a member.")
-    ],
-    source: Annotated[
-        Literal["paper", "chexnet", "imagenet", "torchxrayvision"],
-        typer.Option(help="Whose preprocessing the weights were trained with."),
+    models: Annotated[
+        list[str],
+        typer.Argument(
+            help="One a member: a state dict, an ONNX file, a Hugging Face folder or owner/name, "
+            "or a TorchXRayVision name such as densenet121-res224-all."
+        ),
     ],
     out: NewBundleOption,
+    backbone: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A state dict's timm architecture.")
+    ] = None,
+    source: Annotated[
+        Literal["paper", "chexnet", "imagenet", "torchxrayvision"] | None,
+        typer.Option(help="Whose preprocessing it was trained with, if not its library's."),
+    ] = None,
     labels: Annotated[
         str | None,
         typer.Option(
@@ -26,27 +38,70 @@ def import_(
         ),
     ] = None,
     size: Annotated[
-        int | None, typer.Option(min=32, max=2048, help="Input size, if not the source's own.")
+        int | None, typer.Option(min=32, max=2048, help="Input size, if not its own.")
+    ] = None,
+    mean: Annotated[
+        str | None, typer.Option(metavar="R,G,B", help="Taken from pixels that run from 0 to 1.")
+    ] = None,
+    std: Annotated[
+        str | None, typer.Option(metavar="R,G,B", help="What they are then divided by.")
     ] = None,
 ) -> None:
-    """Make a bundle from DenseNet-121 or EfficientNet weights trained elsewhere."""
-    from uqcxr.bundle import Bundle, weights_file
-    from uqcxr.models.conversion import convert_checkpoint
-    from uqcxr.models.sources import LABEL_ORDERS
-    from uqcxr.models.storage import pack_weights
-
+    """Make a bundle from models that were trained elsewhere."""
+    if source == "paper" and (labels or "").casefold() == "nih":
+        raise typer.BadParameter(
+            "the paper's checkpoints have their outputs in alphabetical order, so leave it out. "
+            "For weights of your own in NIH's order, list the names.",
+            param_hint="--labels",
+        )
+    scale = _numbers(mean, "--mean", above=-math.inf), _numbers(std, "--std", above=0)
     require_new(out)
+
+    from uqcxr.bundle import Bundle, weights_file
+    from uqcxr.models.importing.conversion import convert
+    from uqcxr.models.importing.labels import findings_of
+    from uqcxr.models.importing.sources import LABEL_ORDERS, Request
+
+    request = Request(source=source, backbone=backbone, size=size, mean=scale[0], std=scale[1])
     order = None
     if labels is not None:
         order = LABEL_ORDERS.get(labels.casefold()) or [name.strip() for name in labels.split(",")]
     specs, files = [], {}
-    for number, path in enumerate(checkpoints, 1):
-        name = f"{number}-{re.sub(r'[^A-Za-z0-9_+-]+', '-', path.stem)[:60]}"
-        member, left_out = convert_checkpoint(path, source, name=name, labels=order, size=size)
-        specs.append(member.spec)
-        files[weights_file(member.spec)] = pack_weights(member, eight_bits=False)
-        tell(f"{path}: {member.spec.backbone}, {len(member.spec.findings)} of the 14 findings")
-        if left_out:
-            tell(f"  Left out, as not among the 14: {', '.join(left_out)}")
-    Bundle.write(out, specs, {}, files)
-    tell(f"Imported. Next: uqcxr calibrate --bundle {out} --data FOLDER")
+    for number, model in enumerate(models, 1):
+        name = f"{number}-{re.sub(r'[^A-Za-z0-9_+-]+', '-', Path(model).stem)[:60]}"
+        converted = convert(model, name, request, order)
+        specs.append(converted.spec)
+        files[weights_file(converted.spec)] = converted.weights
+        tell(f"{model}: {_described(converted)}")
+    Bundle.write(out, specs, {}, files, findings=findings_of(specs))
+    tell(f"Imported. Next: uqcxr calibrate --bundle {shlex.quote(str(out))} --data FOLDER")
+
+
+def _numbers(listed: str | None, option: str, *, above: float) -> tuple[float, ...] | None:
+    if listed is None:
+        return None
+    try:
+        numbers = tuple(map(float, listed.split(",")))
+    except ValueError:
+        numbers = (math.nan,)
+    if not all(above < number < math.inf for number in numbers):
+        raise typer.BadParameter(
+            "give one number, or one a channel: 0.5,0.5,0.5", param_hint=option
+        )
+    return numbers
+
+
+def _described(converted: "Converted") -> str:
+    spec, view = converted.spec, converted.spec.preprocessing
+    seen = "the whole film" if view.fit == "stretch" else "the central square"
+    part = f"{view.crop_fraction:.1%} of " if view.crop_fraction < 1 else ""
+    mean, std = (",".join(f"{value:.4g}" for value in each) for each in (view.mean, view.std))
+    lines = [
+        f"{spec.backbone}, for {', '.join(spec.findings)}",
+        f"It sees {part}{seen} at {view.size} pixels, with mean {mean} and std {std}.",
+    ]
+    if converted.untrained:
+        lines.append(f"Left out, as never trained: {', '.join(converted.untrained)}.")
+    if not spec.has_maps:
+        lines.append("It gives no heatmaps.")
+    return "\n  ".join(lines)

@@ -1,5 +1,6 @@
 """`uqcxr select`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -27,7 +28,8 @@ def select(
 
     require_new(out)
     bundles = [Bundle(folder) for folder in pool]
-    dataset = read_dataset(data, expected=bundles[0].findings)
+    findings = {each.name: each for bundle in bundles for each in bundle.findings}.values()
+    dataset = read_dataset(data, expected=findings, tell=tell)
     films, patients = dataset.films, bundles[0].patients
     in_val = films["patient"].isin(patients["val"]) if patients else films["split"] == "val"
     if not in_val.any():
@@ -43,4 +45,4 @@ def select(
         typer.echo(f"{area:.3f}  {name}{'' if name in selection.chosen else '  (dropped)'}")
     typer.echo(f"{selection.pool_auroc:.3f}  the whole pool")
     typer.echo(f"{selection.chosen_auroc:.3f}  the chosen, in weighted macro AUROC on val")
-    tell(f"Next: uqcxr calibrate --bundle {out} --data {data}")
+    tell(f"Next: uqcxr calibrate {shlex.join(['--bundle', str(out), '--data', str(data)])}")

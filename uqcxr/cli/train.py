@@ -1,5 +1,6 @@
 """`uqcxr train`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +12,7 @@ from uqcxr.errors import TrainingError
 
 def train(
     recipe: Annotated[
-        Path, typer.Argument(help="A TOML file, or a shipped one: dense, ours, paper.")
+        Path, typer.Argument(help="A TOML file, or a shipped one: dense, frozen, ours, paper.")
     ],
     data: Annotated[Path, typer.Option(metavar="FOLDER", help="Films and their labels.")],
     out: Annotated[
@@ -28,52 +29,58 @@ def train(
         Path | None,
         typer.Option(metavar="FOLDER", help="Films with lung and heart masks, for the anatomy."),
     ] = None,
+    backbone: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="For frozen: another Hugging Face name or folder."),
+    ] = None,
     patients: Annotated[
         int | None, typer.Option(min=3, help="Try the recipe on this many patients.")
     ] = None,
 ) -> None:
     """Train a recipe's members. The same command resumes a run that was stopped."""
-    from uqcxr.bundle import MANIFEST, Bundle
+    from uqcxr.bundle import Bundle
     from uqcxr.datasets.folders import read_dataset
-    from uqcxr.training.pooling import pool_members
+    from uqcxr.training.frozen import train_frozen
     from uqcxr.training.recipe import read_recipe
     from uqcxr.training.run import Run, processes
     from uqcxr.training.splits import assign_splits, sample_patients
 
     base = Bundle(earlier) if earlier else None
     plan = read_recipe(recipe, base.members if base else ())
+    if plan.frozen and (member or earlier or masks):
+        raise TrainingError(f"{recipe} trains heads, and takes no --member, --from or --masks.")
+    if backbone and not plan.frozen:
+        raise TrainingError(f"{recipe} has no [frozen] table, so it cannot use --backbone.")
     if masks and not plan.anatomy:
         raise TrainingError(f"{recipe} has no [anatomy] table, so it cannot use --masks.")
     by_name = {each.name: each for each in plan.members}
     if unknown := set(member or ()) - by_name.keys():
         raise TrainingError(f"The recipe has no {min(unknown)}. It has: {', '.join(by_name)}.")
-    dataset = assign_splits(
-        read_dataset(data, expected=base.findings if base else ()), plan.splitting
-    )
+    dataset = read_dataset(data, expected=base.findings if base else (), tell=tell)
+    dataset = assign_splits(dataset, plan.splitting)
     if patients:
         dataset = sample_patients(dataset, patients, plan.splitting.seed)
-    folder = out or Path("runs") / recipe.stem
+    folder, whole = out or Path("runs") / recipe.stem, True
     progress = progress_bar()
     progress.console.quiet = not processes().is_main_process
     with progress:
-        run = Run(
-            recipe=plan,
-            dataset=dataset,
-            folder=folder,
-            progress=progress,
-            earlier=base,
-            masks=masks,
-        )
-        finished = run.train([by_name[name] for name in member or by_name])
+        if frozen := plan.frozen:
+            chosen = frozen.model_copy(update={"backbone": backbone or frozen.backbone})
+            train_frozen(chosen, dataset, folder, progress)
+        else:
+            run = Run(
+                recipe=plan,
+                dataset=dataset,
+                folder=folder,
+                progress=progress,
+                earlier=base,
+                masks=masks,
+            )
+            whole = run.train([by_name[name] for name in member or by_name])
     if not processes().is_main_process:
         return
-    if len(finished) < len(by_name):
+    if whole:
+        words = shlex.join(["--bundle", str(folder / "bundle"), "--data", str(data)])
+        tell(f"Trained. Next: uqcxr calibrate {words}")
+    else:
         tell(f"Each finished member is a bundle in {folder / 'members'}.")
-        return
-    bundles = [*([base] if base and plan.keep else []), *map(Bundle, finished)]
-    ensemble, names = folder / "bundle", {*plan.keep, *by_name}
-    specs = tuple(each for bundle in bundles for each in bundle.members if each.name in names)
-    # A rerun must not undo the calibration of a bundle that is already whole.
-    if not (ensemble / MANIFEST).exists() or Bundle(ensemble).members != specs:
-        pool_members(bundles, ensemble, names=names)
-    tell(f"Trained. Next: uqcxr calibrate --bundle {ensemble} --data {data}")

@@ -24,7 +24,11 @@ _LEAST_CROP = 0.6
 def outline_of(mask: NDArray[np.bool_], crop: Crop) -> tuple[Point, ...]:
     """Return the edge of a mask's largest piece. The mask is stretched over `crop`."""
     edges, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    corners = cv2.approxPolyDP(max(edges, key=cv2.contourArea), 0.7, closed=True)[:, 0]
+    edge = max(edges, key=cv2.contourArea)
+    corners = cv2.approxPolyDP(edge, 0.7, closed=True)[:, 0]
+    if len(corners) < 3:  # A dot or a line encloses nothing, so take the edge of its pixels.
+        x, y, width, height = cv2.boundingRect(edge)
+        corners = np.add([[0, 0], [width, 0], [width, height], [0, height]], (x - 0.5, y - 0.5))
     places = (corners + 0.5) / mask.shape[::-1] * (crop.width, crop.height) + (crop.left, crop.top)
     return tuple((x, y) for x, y in places.round(4).tolist())
 

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, TypeVar
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field
 
 # A line belongs to a border when its pixels span less than this share of the film's range.
@@ -36,6 +37,10 @@ class Preprocessing(BaseModel):
     std: tuple[float, ...] = (0.226,)
     crop_to_lungs: bool = Field(default=False, exclude_if=lambda value: not value)
     """See only the lungs and a margin, where the anatomy network found them."""
+    resampling: Literal["bilinear", "bicubic"] | None = Field(
+        default=None, exclude_if=lambda value: value is None
+    )
+    """Pillow's filter, for a model that was trained on pictures resized with it."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +103,12 @@ class Views:
         size = settings.size
         across, down = round(size / kept_width), round(size / kept_height)
         x, y = round((across - size) / 2), round((down - size) / 2)
-        square = np.ascontiguousarray(resize(grey, across, down)[y : y + size, x : x + size])
+        if settings.resampling:
+            method = Image.Resampling[settings.resampling.upper()]
+            grey = np.array(Image.fromarray(grey).resize((across, down), method))
+        else:
+            grey = resize(grey, across, down)
+        square = np.ascontiguousarray(grey[y : y + size, x : x + size])
         return Prepared(square, crop.part(Crop(x / across, y / down, size / across, size / down)))
 
 

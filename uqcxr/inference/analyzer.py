@@ -7,24 +7,27 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from PIL import Image
 
 from uqcxr.bundle import Bundle
-from uqcxr.errors import FilmError, NotAFilmError
-from uqcxr.imaging.chest import Chest, outline_of
+from uqcxr.errors import BundleError, FilmError, NotAFilmError
+from uqcxr.imaging.arrays import as_file
 from uqcxr.imaging.decoding import read_film
 from uqcxr.imaging.film import Film
 from uqcxr.imaging.heatmaps import Heatmaps
-from uqcxr.imaging.preprocessing import Crop
 from uqcxr.imaging.sources import Input
 from uqcxr.inference.ensemble import Ensemble, RawAnswer, assess
 from uqcxr.inference.objections import notices_for, objection_to
+from uqcxr.inference.outlines import anatomy_of, located
 from uqcxr.inference.overlapping import overlapped
 from uqcxr.models.runtime import Runtime
-from uqcxr.results import Analysis, Anatomy, FindingResult, Region
+from uqcxr.results import Analysis
 
-# A region with less than this share on one side of the chest lies on neither.
-_ONE_SIDED = 0.8
+Picture = str | Path | bytes | Film | Image.Image | ArrayLike
+"""A file, its bytes, a decoded film, a PIL image, or an array of grey or RGB values."""
+
+_NO_MAPS = "This model gives no heatmaps."
 
 
 class Analyzer:
@@ -35,22 +38,33 @@ class Analyzer:
         self._fitted = bundle.fitted
         self._ensemble = Ensemble(bundle, runtime)
 
-    def analyze(
-        self, source: str | Path | bytes | Film, *, name: str | None = None, force: bool = False
-    ) -> Analysis:
-        """Analyse one file. One that is unreadable or refused gets a status and a reason.
+    def analyze(self, source: Picture, *, name: str | None = None, force: bool = False) -> Analysis:
+        """Analyse one film. One that is unreadable or refused gets a status and a reason.
 
         With `force`, a film that the gate objects to is scored all the same.
         """
-        if isinstance(source, Film):
-            return self._answer(self._ensemble.read(source), name or source.name, force=force)
-        name = name or ("film" if isinstance(source, bytes) else Path(source).name)
+        name = name or _name_of(source)
         try:
-            film = read_film(source, name=name)
+            film = _film(source, name)
         except FilmError as error:
             digest = hashlib.sha256(source).hexdigest() if isinstance(source, bytes) else None
             return self._unread(name, error, digest)
-        return self.analyze(film, force=force)
+        return self._answer(self._ensemble.read(film), name, force=force)
+
+    def embed(self, source: Picture, member: str | None = None) -> NDArray[np.float32]:
+        """Return a film's pooled features, (channel,): a member's, or else those the gate judges.
+
+        A film that would be refused has them too. One that cannot be read raises FilmError.
+        """
+        names = [spec.name for spec in self.bundle.members]
+        featured = [spec.name for spec in self.bundle.members if spec.has_features]
+        if member is not None and member not in featured:
+            raise BundleError(
+                f"{member!r} has no features. These have: {', '.join(featured) or 'none'}."
+            )
+        raw = self._ensemble.read(_film(source, _name_of(source)))
+        features = raw.features if member is None else raw.member_features[names.index(member)]
+        return np.asarray(features.mean((1, 2)))
 
     def analyze_all(self, inputs: Iterable[Input], *, force: bool = False) -> Iterator[Analysis]:
         """Analyse many, in order, with every core busy and memory flat."""
@@ -70,16 +84,19 @@ class Analyzer:
         return overlapped(answer, map(fetch, inputs))
 
     def grad_cam_plus_plus(self, film: Film, finding: str) -> Heatmaps:
-        """Return one finding's Grad-CAM++ for an Analysis's film. Dense members keep their maps."""
+        """Return one finding's Grad-CAM++ for an Analysis's film.
+
+        Dense members, and those without a pooled linear head of ours, keep their own maps.
+        """
         from uqcxr.models.gradients import grad_cam_plus_plus
 
         raw, index = self._ensemble.read(film), self.bundle.finding_names.index(finding)
         cams = tuple(np.full_like(cam, np.nan) for cam in raw.heatmaps.cams)
         for place, spec in enumerate(self.bundle.members):
             cams[place][index] = raw.heatmaps.cams[place][index]
-            if finding in spec.findings and not spec.dense:
+            if finding in spec.findings and spec.kind == "timm" and not spec.dense:
                 head = self.bundle.pooled_head(spec)[index]
-                cams[place][index] = grad_cam_plus_plus(raw.features[place], head)
+                cams[place][index] = grad_cam_plus_plus(raw.member_features[place], head)
         return replace(self._weighted(raw), cams=cams)
 
     def _unread(self, name: str, error: FilmError, sha256: str | None) -> Analysis:
@@ -110,6 +127,8 @@ class Analyzer:
         if refusal and not force:
             return refused
         notices = notices_for(raw, scored=True)
+        if not self.bundle.has_maps:
+            notices.append(_NO_MAPS)
         if refusal:
             notices.append(f"{objection} It was scored on request; do not trust the figures.")
         scored = {"status": "ok", "reason": None, "notices": tuple(notices)}
@@ -124,48 +143,31 @@ class Analyzer:
         return {
             "tier": str(assessment.tiers[0]),
             "abnormal": None if assessment.abnormal is None else float(assessment.abnormal[0]),
-            "anatomy": _anatomy(chest) if chest else None,
+            "anatomy": anatomy_of(chest) if chest else None,
             "ctr": round(chest.cardiothoracic_ratio, 4) if chest else None,
             "reasons": assessment.reasons(0),
             "priority": float(assessment.priority[0]),
             "findings": {
-                name: result and self._located(name, result, heatmaps, sided)
+                name: result and located(result, name, heatmaps, self._fitted.maps, sided)
                 for name, result in assessment.findings(0).items()
             },
             "age": assessment.age(0),
-            "heatmaps": heatmaps,
+            "heatmaps": heatmaps if self.bundle.has_maps else None,
         }
 
     def _weighted(self, raw: RawAnswer) -> Heatmaps:
         return self._fitted.maps.weighted(raw.heatmaps) if self._fitted.maps else raw.heatmaps
 
-    def _located(
-        self, finding: str, result: FindingResult, heatmaps: Heatmaps, chest: Chest | None
-    ) -> FindingResult:
-        regions = None
-        if (maps := self._fitted.maps) and finding in maps.outlined:
-            masks = [] if result.call == "negative" else maps.regions(heatmaps, finding)
-            regions = tuple(_region(mask, chest) for mask in masks)
-        return result.model_copy(update={"peak": heatmaps.peak(finding), "regions": regions})
+
+def _name_of(source: Picture) -> str:
+    if isinstance(source, str | Path):
+        return Path(source).name
+    return source.name if isinstance(source, Film) else "film"
 
 
-def _region(mask: NDArray[np.bool_], chest: Chest | None) -> Region:
-    outline = outline_of(mask, Crop())
-    if chest is None:
-        return Region(outline=outline)
-    places = (np.arange(len(mask)) + 0.5) / len(mask)
-    on_left = np.average(places < chest.midline, weights=mask.sum(0))
-    # A film is shown as if facing the patient.
-    side = "right" if on_left > _ONE_SIDED else "left" if on_left < 1 - _ONE_SIDED else None
-    zone = chest.zone_at(float(np.average(places, weights=mask.sum(1))))
-    return Region.model_validate({"outline": outline, "side": side, "zone": zone})
-
-
-def _anatomy(chest: Chest) -> Anatomy:
-    return Anatomy(
-        right_lung=outline_of(chest.lung_on_left, chest.crop),
-        left_lung=outline_of(chest.lung_on_right, chest.crop),
-        heart=outline_of(chest.heart, chest.crop),
-        heart_line=chest.heart_line,
-        chest_line=chest.chest_line,
+def _film(source: Picture, name: str) -> Film:
+    if isinstance(source, Film):
+        return source
+    return read_film(
+        source if isinstance(source, str | Path | bytes) else as_file(source), name=name
     )

@@ -1,7 +1,6 @@
 """A bundle's gate, anatomy network and members on one film, before any calibration."""
 
 from collections.abc import Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,11 +12,12 @@ from uqcxr.bundle.fitted import Assessment, Fitted
 from uqcxr.imaging.film import Film
 from uqcxr.imaging.geometry import UPRIGHT
 from uqcxr.imaging.heatmaps import Heatmaps, scaled_to_peak
-from uqcxr.imaging.preprocessing import Crop, Prepared, Views
+from uqcxr.imaging.preprocessing import Views
 from uqcxr.inference.film_check import FilmCheck
+from uqcxr.inference.members import Members, Started
 from uqcxr.models.gate import LAYOUT_VIEW, Gate
-from uqcxr.models.runtime import Arrays, Networks, Runtime
-from uqcxr.models.spec import AGE_CENTRE, AGE_SCALE, CHECKS, MemberOutputs
+from uqcxr.models.runtime import Runtime
+from uqcxr.models.spec import AGE_CENTRE, AGE_SCALE, CHECKS
 from uqcxr.paths import DEFAULT_BUNDLE
 from uqcxr.results import Refusal
 
@@ -61,8 +61,9 @@ class RawAnswer:
     scores: Scores
     heatmaps: Heatmaps
     """With equal weights."""
-    features: tuple[NDArray[np.float32], ...]
-    """Each member's last feature map."""
+    features: NDArray[np.float32]
+    """The encoder's last feature map, or else the first member's: what the gate judges."""
+    member_features: tuple[NDArray[np.float32], ...]
 
 
 class Ensemble:
@@ -73,8 +74,7 @@ class Ensemble:
         self.gate = Gate.from_bytes(bundle.read(GATE)) if GATE in bundle else None
         # No film goes unchecked: a bundle without an anatomy network borrows the shipped one.
         anatomy = bundle.stored_anatomy or Bundle(DEFAULT_BUNDLE).stored_anatomy
-        self._anatomy_view = anatomy.spec.preprocessing if anatomy else None
-        self.networks = Networks([*bundle.stored_members, *filter(None, [anatomy])], runtime)
+        self._members = Members(bundle, anatomy, runtime)
 
     def read(self, film: Film) -> RawAnswer:
         views = Views(film.pixels)
@@ -84,28 +84,31 @@ class Ensemble:
             views = Views(film.pixels)
         check, started = self._start(views)
         if check.film_area:
-            for _, abandoned in started:
-                abandoned.cancel()
+            for abandoned in started:
+                abandoned.outputs.cancel()
             views = Views(film.pixels, within=check.film_area)
             closer, started = self._start(views)
             check = check.then(closer)
 
-        outputs = [MemberOutputs(*future.result()) for _, future in started]
+        outputs, crops, features = self._members.finish(started)
         pairs = list(zip(self.specs, outputs, strict=True))
+        logits = [spec.arrange(spec.log_odds(each.logits), self.findings) for spec, each in pairs]
         ages = np.array([each.age if spec.has_age else [np.nan] * 2 for spec, each in pairs], "f4")
         abnormal = [each.abnormal[0] if spec.has_abnormal else np.nan for spec, each in pairs]
         cams = [
             spec.arrange(scaled_to_peak(each.class_maps, dense=spec.dense), self.findings)
+            if spec.has_maps
+            else np.full((len(self.findings), 1, 1), np.nan, np.float32)
             for spec, each in pairs
         ]
-        layout, features = views.prepare(LAYOUT_VIEW).pixels, outputs[0].features
+        layout = views.prepare(LAYOUT_VIEW).pixels
         refusal, unfamiliarity = self.gate.judge(layout, features) if self.gate else (None, np.nan)
         return RawAnswer(
             film=film,
             refusal=refusal,
             check=check,
             scores=Scores(
-                logits=np.stack([spec.arrange(each.logits, self.findings) for spec, each in pairs]),
+                logits=np.stack(logits),
                 abnormal_logits=np.array(abnormal, np.float32),
                 age_means=np.asarray(AGE_CENTRE + AGE_SCALE * ages[:, 0]),
                 age_sigmas=np.asarray(AGE_SCALE * np.exp(ages[:, 1] / 2)),
@@ -113,24 +116,20 @@ class Ensemble:
                 incomplete=bool(check.unseen),
                 stated_age=film.details.age_years,
             ),
-            heatmaps=Heatmaps(tuple(cams), tuple(view.crop for view, _ in started), self.findings),
-            features=tuple(each.features for each in outputs),
+            heatmaps=Heatmaps(tuple(cams), crops, self.findings),
+            features=features,
+            member_features=tuple(each.features for each in outputs),
         )
 
-    def _start(self, views: Views) -> tuple[FilmCheck, list[tuple[Prepared, Future[Arrays]]]]:
+    def _start(self, views: Views) -> tuple[FilmCheck, list[Started]]:
         """Check the film and start every member. Only those that see the lungs alone must wait."""
-
-        def start(index: int, lungs: Crop | None = None) -> tuple[Prepared, Future[Arrays]]:
-            view = views.prepare(self.specs[index].preprocessing, lungs)
-            return view, self.networks.start(index, view.pixels)
-
-        if self._anatomy_view is None:
+        readers = self._members.readers
+        if self._members.anatomy is None:
             unchecked = FilmCheck(None, np.full(len(CHECKS), -np.inf, np.float32), None)
-            return unchecked, list(map(start, range(len(self.specs))))
-        view = views.prepare(self._anatomy_view)
-        anatomy = self.networks.start(len(self.specs), view.pixels)
-        cropping = [spec.preprocessing.crop_to_lungs for spec in self.specs]
-        started = {index: start(index) for index, crops in enumerate(cropping) if not crops}
-        check = FilmCheck.from_outputs(anatomy.result(), view.crop)
+            return unchecked, [each.start(views) for each in readers]
+        anatomy = self._members.anatomy.start(views)
+        early = [None if each.view.crop_to_lungs else each.start(views) for each in readers]
+        check = FilmCheck.from_outputs(anatomy.outputs.result(), anatomy.crop)
         lungs = check.chest.lungs_with_margin if check.chest else None
-        return check, [started.get(index) or start(index, lungs) for index in range(len(cropping))]
+        pairs = zip(early, readers, strict=True)
+        return check, [started or each.start(views, lungs) for started, each in pairs]

@@ -8,7 +8,9 @@ _COLOUR_PICTURE = 0.05
 _OBJECTIONS: dict[Refusal, str] = {
     "not_a_radiograph": "This is a colour picture, not a radiograph.",
     "not_a_chest": "This does not look like a chest X-ray.",
-    "lateral": "This does not look like a frontal chest film. It may be a lateral view.",
+    "lateral": (
+        "This does not look like a frontal chest film. It may be a lateral view, or half a chest."
+    ),
     "orientation": "This film looks rotated, upside down or inverted. Save it upright.",
     "two_views": "This picture holds two views side by side. Save the frontal one by itself.",
     "photo": "This looks like a photograph of a film or a screen. Use the original file.",

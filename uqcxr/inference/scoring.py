@@ -85,7 +85,7 @@ def score_with(
         }
         del row["stated_age"]  # That of the labels counts.
         if ensemble.gate:
-            row["features"] = ensemble.gate.describe(raw.features[0])
+            row["features"] = ensemble.gate.describe(raw.features)
         return row | ({"region_boxes": _region_boxes(heatmaps, maps)} if maps else {})
 
     rows = read_films(ensemble, list(dataset.films["path"]), keep, progress)
@@ -116,12 +116,15 @@ class _Dropout:
     def __init__(self, bundle: Bundle) -> None:
         spec = bundle.members[0]
         share = POOLED_SHARE if spec.dense else 1
-        self.weights = share * bundle.pooled_head(spec)
+        self.weights = share * bundle.pooled_head(spec) if spec.kind == "timm" else None
         self.kept_share = 1 - spec.dropout
 
     def sample(self, raw: RawAnswer) -> NDArray[np.float32]:
         """Return (sample, finding). The film seeds it, so its place in a set changes nothing."""
-        rng, pooled = np.random.default_rng(int(raw.film.sha256, 16)), raw.features[0].mean((1, 2))
+        if self.weights is None:
+            return raw.scores.logits[:0]
+        rng = np.random.default_rng(int(raw.film.sha256, 16))
+        pooled = raw.member_features[0].mean((1, 2))
         kept = rng.random((DROPOUT_SAMPLES, len(pooled)), np.float32) < self.kept_share
         changes = np.einsum("sc,fc->sf", (kept / self.kept_share - 1) * pooled, self.weights)
         return np.asarray(raw.scores.logits[0] + changes, np.float32)

@@ -1,7 +1,7 @@
 """A network as an OpenVINO graph, whose weights are filled in without torch.
 
 Tracing needs torch and takes seconds a network, so the shipped bundle's graphs are shipped too.
-`write_shipped` writes them again.
+`write_shipped` writes them again. Another library's model is stored as a graph, weights and all.
 """
 
 import gzip
@@ -17,7 +17,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import safetensors.numpy
+from numpy.typing import NDArray
 
+from uqcxr.models.probes import probes
 from uqcxr.models.weights import unpack_weights
 from uqcxr.paths import ASSETS
 
@@ -46,11 +48,10 @@ def shipped_file(stored: "StoredNetwork") -> Path:
 
 def graph_of(stored: "StoredNetwork") -> Any:
     """Return the network as an OpenVINO model that takes one square."""
+    if stored.is_graph:
+        return _unpacked(stored.read_weights())
     file = shipped_file(stored)
-    parts = safetensors.numpy.load(
-        gzip.decompress(file.read_bytes()) if file.exists() else _traced(stored)
-    )
-    graph = openvino().Core().read_model(parts["xml"].tobytes(), parts["bin"].tobytes())
+    graph = _unpacked(gzip.decompress(file.read_bytes()) if file.exists() else _traced(stored))
     weights = unpack_weights(stored.read_weights())
     square, *others = graph.get_parameters()
     for each in others:
@@ -74,9 +75,25 @@ def _traced(stored: "StoredNetwork") -> bytes:
         graph = openvino().convert_model(traced, example_input=tuple(inputs.values()), input=shapes)
     for parameter, name in zip(graph.get_parameters(), inputs, strict=True):
         parameter.friendly_name = name
+    return pack_graph(graph)
+
+
+def pack_graph(graph: Any) -> bytes:
     with tempfile.TemporaryDirectory() as scratch:
         openvino().save_model(graph, Path(scratch, "graph.xml"), compress_to_fp16=False)
         parts = {
             end: np.fromfile(Path(scratch, f"graph.{end}"), np.uint8) for end in ("xml", "bin")
         }
     return safetensors.numpy.save(parts)
+
+
+def _unpacked(packed: bytes) -> Any:
+    parts = safetensors.numpy.load(packed)
+    return openvino().Core().read_model(parts["xml"].tobytes(), parts["bin"].tobytes())
+
+
+def outputs_on_probes(graph: Any, size: int) -> list[NDArray[np.float32]]:
+    """Run a graph in float32, and return each of its outputs with the probes on the first axis."""
+    compiled = openvino().Core().compile_model(graph, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    outputs = [compiled(each[None, None].astype(np.float32)).to_tuple() for each in probes(size)]
+    return [np.concatenate(each) for each in zip(*outputs, strict=True)]

@@ -7,6 +7,7 @@ import timm
 import torch
 from torch import Tensor, nn
 
+from uqcxr.imaging.preprocessing import Preprocessing
 from uqcxr.models.pyramid import Pyramid
 from uqcxr.models.spec import POOLED_SHARE, MemberSpec
 
@@ -42,18 +43,26 @@ class Tensors(NamedTuple):
     abnormal: Tensor
 
 
-class Member(nn.Module):
-    """Reads grey squares, (film, 1, size, size) from 0 to 255."""
+class Normalised(nn.Module):
+    """A network that reads grey squares, (film, 1, size, size) from 0 to 255."""
 
     mean: Tensor
     std: Tensor
 
-    def __init__(self, spec: MemberSpec, *, pretrained: bool = False) -> None:
+    def __init__(self, view: Preprocessing) -> None:
         super().__init__()
-        self.spec = spec
         for name in ("mean", "std"):
-            values = torch.tensor(getattr(spec.preprocessing, name)).view(1, -1, 1, 1)
+            values = torch.tensor(getattr(view, name)).view(1, -1, 1, 1)
             self.register_buffer(name, 255 * values, persistent=False)
+
+    def normalised(self, squares: Tensor) -> Tensor:
+        return (squares - self.mean) / self.std
+
+
+class Member(Normalised):
+    def __init__(self, spec: MemberSpec, *, pretrained: bool = False) -> None:
+        super().__init__(spec.preprocessing)
+        self.spec = spec
         self.backbone: Any = timm.create_model(
             spec.backbone,
             pretrained=pretrained,
@@ -79,7 +88,7 @@ class Member(nn.Module):
         return outputs[:, :-2], outputs[:, -2:]
 
     def forward(self, squares: Tensor) -> Tensors:
-        pictures = (squares - self.mean) / self.std
+        pictures = self.normalised(squares)
         if not self.spec.dense:
             features = self.attention(self.backbone(pictures))
             class_maps = nn.functional.conv2d(features, self.head.weight[:-2, :, None, None])
@@ -90,7 +99,7 @@ class Member(nn.Module):
         maps = self.pyramid(stages).float()
         cells = maps.flatten(2)
         local = cells.logsumexp(2) - math.log(cells.shape[2])
-        # A diffuse finding shows at no one cell, so every cell also hears of the whole film.
+        # A diffuse finding shows at no one cell, so the pooled head has a share in the logit.
         pooled, age = self.pooled_head(features)
         logits = local[:, :-1] + POOLED_SHARE * pooled
         return Tensors(features, maps[:, :-1], logits, age, local[:, -1:])

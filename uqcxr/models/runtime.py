@@ -44,6 +44,11 @@ class StoredNetwork:
     id: str
     read_weights: Callable[[], bytes]
 
+    @property
+    def is_graph(self) -> bool:
+        """Whether it is stored as an OpenVINO graph, which torch cannot run."""
+        return isinstance(self.spec, MemberSpec) and self.spec.kind == "graph"
+
     def build(self) -> "nn.Module":
         from uqcxr.models.storage import unpack_anatomy, unpack_member
 
@@ -62,7 +67,12 @@ class Networks:
         self.runtime = runtime or default_runtime()
         if self.runtime == "torch":
             self._pool = ThreadPoolExecutor(1)
-            self._runners = list(map(_torch_runner, stored))
+            self._runners = [
+                _Compiler("openvino-float32", threads=CORES).runner(each)
+                if each.is_graph
+                else _torch_runner(each)
+                for each in stored
+            ]
             return
         # One network a core beats all cores on each: these layers are too small to share.
         self._pool = ThreadPoolExecutor(min(CORES, len(stored)))

@@ -2,16 +2,9 @@
 
 import math
 
-from uqcxr.results import CALL_WORDS, Analysis, FindingResult, percent
+from uqcxr.results import CALL_WORDS, Analysis, FindingResult, percent, stated_age
 
 _UNUSUAL_RANK = 0.9
-
-
-def stated_age(years: float) -> str:
-    """Return whole years, or months under two years, or days under two months."""
-    if years >= 2:
-        return f"{int(years)} y"
-    return f"{int(years * 12 + 1e-6)} mo" if years >= 1 / 6 else f"{round(years * 365.25)} d"
 
 
 def ranked_findings(analysis: Analysis) -> list[tuple[str, FindingResult]]:

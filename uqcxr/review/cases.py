@@ -11,8 +11,8 @@ from typing import Annotated, Literal, Self
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from uqcxr.imaging.film import FilmDetails
-from uqcxr.presentation.wording import ranked_findings, sentence_case, stated_age
-from uqcxr.results import Analysis, Flag, percent
+from uqcxr.presentation.wording import ranked_findings, sentence_case
+from uqcxr.results import Analysis, Flag, percent, stated_age
 from uqcxr.review.observations import (
     MOST_FINDINGS,
     FindingName,

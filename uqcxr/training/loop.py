@@ -16,14 +16,14 @@ from torch import Tensor
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from uqcxr.errors import TrainingError
-from uqcxr.evaluation.metrics import auroc
 from uqcxr.models.member import Member
-from uqcxr.models.spec import AGE_CENTRE, AGE_SCALE, MemberSpec
+from uqcxr.models.spec import MemberSpec
 from uqcxr.paths import replacing
 from uqcxr.training.objective import Objective
 from uqcxr.training.optimisation import freeze, make_optimiser, make_schedule
 from uqcxr.training.prepared import PreparedFilms
 from uqcxr.training.recipe import MemberRecipe
+from uqcxr.training.records import val_figures
 from uqcxr.training.sampling import Batches, Share
 from uqcxr.training.targets import Targets
 
@@ -159,19 +159,10 @@ class Trainer:
         self._enter_training_mode()
         # Averaged over processes, whose batch statistics differ, so that all decide alike.
         outputs = self.accelerator.reduce(outputs, "mean").cpu()
-        if not outputs.isfinite().all():
-            raise TrainingError(f"{self.member.spec.name} diverged. Lower its learning_rate.")
-        table, labels = self.films.table.iloc[rows], self.films.labels[rows]
-        weights, logits = table["weight"].to_numpy(float), outputs[:, :-1]
-        losses = self.objective.finding_loss(logits, torch.from_numpy(labels)).numpy()
-        ages = AGE_CENTRE + AGE_SCALE * outputs[:, -1].numpy()
-        age_error = _known_mean(np.abs(ages - table["age"].to_numpy(float)))
-        return {
-            "epoch": round(self.standing.step / self.batches.steps_per_epoch, 2),
-            "val_loss": float(np.average(losses, weights=weights)),
-            "val_auroc": _known_mean(auroc(labels, logits.numpy(), weights)),
-            "val_age_error": age_error if self.member.spec.has_age else None,
-        }
+        spec = self.member.spec
+        figures = val_figures(spec.name, outputs, self.films, self.objective.finding_loss)
+        epoch = round(self.standing.step / self.batches.steps_per_epoch, 2)
+        return {"epoch": epoch, **figures, **({} if spec.has_age else {"val_age_error": None})}
 
     def _enter_training_mode(self) -> None:
         self.objective.train()
@@ -215,8 +206,3 @@ def _new_member(spec: MemberSpec, *, pretrained: bool) -> Member:
         return Member(spec, pretrained=pretrained)
     except (RuntimeError, OSError, AttributeError) as error:
         raise TrainingError(f"Cannot start {spec.name} from {spec.backbone}: {error}") from error
-
-
-def _known_mean(values: NDArray[np.float64]) -> float | None:
-    known = values[np.isfinite(values)]
-    return float(known.mean()) if len(known) else None

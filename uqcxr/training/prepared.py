@@ -22,6 +22,7 @@ from uqcxr.imaging.preprocessing import Crop, Preprocessing, Views
 from uqcxr.inference.film_check import chest_finder
 from uqcxr.inference.overlapping import overlapped, unreadable_films
 from uqcxr.models.runtime import StoredNetwork
+from uqcxr.models.spec import AGE_CENTRE, AGE_SCALE
 from uqcxr.paths import remove_unfinished, replacing
 
 MASK_SIDE = 64
@@ -66,6 +67,24 @@ class PreparedFilms:
     @property
     def labels(self) -> NDArray[np.float32]:
         return self.table[list(self.findings)].to_numpy(np.float32)
+
+    @property
+    def standard_ages(self) -> NDArray[np.float32]:
+        return np.asarray((self.table["age"].to_numpy(np.float32) - AGE_CENTRE) / AGE_SCALE)
+
+    def box_masks(self, row: int) -> NDArray[np.uint8]:
+        """Return (finding, MASK_SIDE, MASK_SIDE): a film's boxes, from 0 to 255."""
+        masks = np.zeros((len(self.findings), MASK_SIDE, MASK_SIDE), np.uint8)
+        for finding, box in self.boxes.get(row, ()):
+            masks[finding] = np.maximum(masks[finding], _box_mask(box))
+        return masks
+
+
+def _box_mask(box: NDArray[np.float32]) -> NDArray[np.uint8]:
+    """Return how much of each cell, from 0 to 255, a box (left, top, right, bottom) covers."""
+    edges = np.arange(MASK_SIDE + 1)
+    across, down = (np.diff(edges.clip(*MASK_SIDE * box[axis::2])) for axis in (0, 1))
+    return np.asarray(np.rint(255 * np.outer(down, across)), np.uint8)
 
 
 @cache

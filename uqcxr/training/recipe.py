@@ -81,6 +81,7 @@ class MemberRecipe(MemberSpec):
     loss: Loss
     seed: int = Field(ge=0)
     training: Training
+    kind: Literal["timm"] = "timm"
 
     def spec(self, findings: tuple[str, ...]) -> MemberSpec:
         """Return the member that this makes from data with these findings."""
@@ -116,12 +117,35 @@ class AnatomyRecipe(AnatomySpec):
         return AnatomySpec(backbone=self.backbone, preprocessing=self.preprocessing)
 
 
+class Frozen(_Settings):
+    """Small heads on a backbone that is not trained."""
+
+    backbone: str
+    """A Hugging Face model's name or folder."""
+    size: int | None = Field(default=None, ge=32, le=2048)
+    """The input's side, if not the backbone's own."""
+    cells: int = Field(default=16, ge=2)
+    """Patch tokens are pooled to at most this many a side, which is the maps' fineness."""
+    heads: int = Field(default=9, ge=1)
+    width: int = Field(default=64, ge=1)
+    dropout: float = Field(default=0.2, ge=0, lt=1)
+    epochs: int = Field(gt=0)
+    batch_size: int = Field(default=32, ge=2)
+    learning_rate: float = Field(gt=0)
+    weight_decay: float = Field(default=0.05, ge=0)
+    second_opinions: bool = False
+    age_weight: float = Field(default=0.3, gt=0)
+    box_weight: float = Field(default=0.3, ge=0)
+    seed: int = Field(default=1, ge=0)
+
+
 class Recipe(_Settings):
     splitting: Splitting = Splitting()
     keep: tuple[str, ...] = ()
     """Members of the earlier bundle (`--from`) that join the new ones as they are."""
     anatomy: AnatomyRecipe | None = None
-    members: tuple[MemberRecipe, ...] = Field(min_length=1)
+    members: tuple[MemberRecipe, ...] = ()
+    frozen: Frozen | None = None
 
 
 def read_recipe(path: Path, earlier: Sequence[MemberSpec] = ()) -> Recipe:
@@ -154,7 +178,10 @@ def read_recipe(path: Path, earlier: Sequence[MemberSpec] = ()) -> Recipe:
 
 def _check_names(path: Path, recipe: Recipe, earlier: Sequence[MemberSpec]) -> None:
     hint = "" if earlier else " If the recipe builds on a bundle, name that with --from."
+    if bool(recipe.members) == bool(recipe.frozen):
+        raise TrainingError(f"{path} must have either [[members]] or a [frozen] table.")
     before = {member.name: member.backbone for member in earlier}
+    foreign = {member.name for member in earlier if member.kind != "timm"}
     if lacking := [name for name in recipe.keep if name not in before]:
         raise TrainingError(f"{path} keeps {lacking[0]}, which no earlier bundle has.{hint}")
     for member in recipe.members:
@@ -165,6 +192,8 @@ def _check_names(path: Path, recipe: Recipe, earlier: Sequence[MemberSpec]) -> N
             raise TrainingError(
                 f"{path}: {name} must start from an earlier member with its own backbone.{hint}"
             )
+        if fixed := foreign & {parent, *member.training.teachers}:
+            raise TrainingError(f"{path}: {min(fixed)} can be kept, but not learned from.")
         if not set(member.training.teachers) <= before.keys():
             raise TrainingError(f"{path}: the teachers of {name} must be earlier members.{hint}")
         before[name] = member.backbone

@@ -1,7 +1,6 @@
 """A run: a folder in which a recipe's members are trained, each ending as a bundle of its own."""
 
 import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +16,7 @@ from numpy.typing import NDArray
 from rich.progress import Progress
 
 from uqcxr.bundle import ANATOMY, MANIFEST, PATIENTS, Bundle, weights_file
-from uqcxr.bundle.patients import of_known_patients
+from uqcxr.bundle.patients import of_known_patients, patients_file
 from uqcxr.datasets.folders import Dataset
 from uqcxr.errors import TrainingError
 from uqcxr.models.member import Member
@@ -27,9 +26,17 @@ from uqcxr.models.storage import pack_weights
 from uqcxr.paths import remove_unfinished, replacing
 from uqcxr.training.anatomy import train_anatomy
 from uqcxr.training.loop import Trainer, outputs_on
+from uqcxr.training.pooling import pool_members
 from uqcxr.training.prepared import PreparedFilms, prepare_dataset
 from uqcxr.training.recipe import MemberRecipe, Recipe
-from uqcxr.training.targets import Targets, make_targets
+from uqcxr.training.records import (
+    as_learned,
+    check_splits,
+    check_unchanged,
+    describe,
+    labels_digest,
+)
+from uqcxr.training.targets import Teaching, make_targets
 
 
 class _Anatomy(NamedTuple):
@@ -54,13 +61,16 @@ class Run:
     masks: Path | None = None
     """A folder of films with masks of the lungs and the heart."""
 
-    def train(self, members: Sequence[MemberRecipe]) -> list[Path]:
-        """Train what is unfinished and not in another command's hands. Return what is finished."""
-        counts = self.dataset.films["split"].value_counts()
-        if counts.get("train", 0) < 2 or "val" not in counts:
-            raise TrainingError("Training needs at least two films in train and one in val.")
+    def train(self, members: Sequence[MemberRecipe]) -> bool:
+        """Train what is unfinished and not in another command's hands.
+
+        If all the recipe's members are then finished, pool them and return True.
+        """
+        check_splits(self.dataset)
         self._check_earlier_patients()
-        self._checkpoints.mkdir(parents=True, exist_ok=True)
+        # It holds the films' pixels and the patients' IDs.
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._checkpoints.mkdir(exist_ok=True)
         for member in members:
             lock = FileLock(self._checkpoints / f"{member.name}.lock", blocking=False)
             try:
@@ -75,8 +85,23 @@ class Run:
                 self._train_member(member)
             finally:
                 lock.release()
-        bundles = [self.folder / "members" / member.name for member in members]
-        return [bundle for bundle in bundles if (bundle / MANIFEST).exists()]
+        folders = [self.folder / "members" / member.name for member in self.recipe.members]
+        whole = all((folder / MANIFEST).exists() for folder in folders)
+        if whole and processes().is_main_process:
+            self._pool(list(map(Bundle, folders)))
+        return whole
+
+    def _pool(self, trained: list[Bundle]) -> None:
+        keep, place = self.recipe.keep, self.folder / "bundle"
+        bundles = [self.earlier, *trained] if self.earlier and keep else trained
+        names = {*keep, *(member.name for member in self.recipe.members)}
+        wanted = [b.member_id(each) for b in bundles for each in b.members if each.name in names]
+        with FileLock(self._checkpoints / "bundle.lock"):
+            there = Bundle(place).stored_members if (place / MANIFEST).exists() else []
+            # A rerun must not undo the calibration of a bundle that is already whole.
+            if [each.id for each in there] != wanted:
+                patients = patients_file(self.dataset.films, self.earlier)
+                pool_members(bundles, place, names=names, patients=patients)
 
     @property
     def _checkpoints(self) -> Path:
@@ -85,6 +110,11 @@ class Run:
     def _check_earlier_patients(self) -> None:
         if self.earlier is None:
             return
+        if not self.earlier.patients:
+            self.progress.print(
+                f"{self.earlier.folder} does not list the patients that it was trained on. "
+                "Make sure that none of them is in val or test."
+            )
         held_out = self.dataset.films[self.dataset.films["split"] != "train"]
         if seen := of_known_patients(self.earlier, held_out, "train").sum():
             raise TrainingError(
@@ -97,6 +127,10 @@ class Run:
         """The recipe's anatomy network, trained if need be, or else the earlier bundle's."""
         if (recipe := self.recipe.anatomy) and self.masks:
             with processes().main_process_first(), FileLock(self._checkpoints / "anatomy.lock"):
+                begun = any(self._checkpoints.glob("anatomy-*.safetensors"))
+                check_unchanged(
+                    recipe, self.dataset, self._checkpoints / "anatomy.json", begun=begun
+                )
                 accelerator = _accelerator(mixed_precision=True)
                 trained = train_anatomy(
                     recipe, self.masks, self.dataset, self._checkpoints, accelerator, self.progress
@@ -123,7 +157,8 @@ class Run:
     def _train_member(self, recipe: MemberRecipe) -> None:
         checkpoint, training = self._checkpoints / f"{recipe.name}.pt", recipe.training
         with processes().main_process_first():
-            _check_unchanged(recipe, self.dataset, checkpoint)
+            terms = checkpoint.with_suffix(".json")
+            check_unchanged(recipe, self.dataset, terms, begun=checkpoint.exists())
             remove_unfinished(checkpoint.parent, checkpoint.name)
         if (self.folder / "members" / recipe.name / MANIFEST).exists():
             return
@@ -135,21 +170,26 @@ class Run:
         accelerator = _accelerator(mixed_precision=training.mixed_precision)
         with processes().main_process_first():
             teachers = [self._teacher_logits(name, accelerator) for name in training.teachers]
-        targets = make_targets(self.dataset, training, np.stack(teachers) if teachers else None)
+        teaching = None
+        if teachers:
+            teaching = Teaching(np.stack(teachers), training.teacher_share, training.untaught)
+        targets = make_targets(
+            self.dataset, second_opinions=training.second_opinions, teaching=teaching
+        )
         trainer = Trainer(recipe, films, targets, accelerator, checkpoint, parent)
         member = trainer.run(self.progress)
         if accelerator.is_main_process:
-            spec = _as_learned(member.spec, films, targets)
+            saw_normal = bool((targets.abnormal[films.rows("train")] == 0).any())
+            spec = as_learned(member.spec, films, has_abnormal=recipe.dense and saw_normal)
             record = {"recipe": training.model_dump(), "history": trainer.standing.history}
-            patients = films.table.groupby("split")["patient"].unique().map(sorted).to_dict()
             files = {
                 weights_file(spec): pack_weights(member),
-                PATIENTS: json.dumps(patients).encode(),
+                PATIENTS: patients_file(films.table, self.earlier),
             }
             Bundle.write(
                 self.folder / "members" / recipe.name,
                 [spec],
-                {"data": _describe(films), "members": {recipe.name: record}}
+                {"data": describe(films), "members": {recipe.name: record}}
                 | ({"anatomy": anatomy.record} if anatomy else {}),
                 files | ({ANATOMY: anatomy.weights} if anatomy else {}),
                 findings=self.dataset.findings,
@@ -167,7 +207,7 @@ class Run:
     def _teacher_logits(self, name: str, accelerator: Accelerator) -> NDArray[np.float32]:
         """Return (film, finding), worked out once for all its pupils. Test films get NaN."""
         stored = self._finished(name)
-        key = f"{stored.id}.{_labels_digest(self.dataset)[:12]}"
+        key = f"{stored.id}.{labels_digest(self.dataset)[:12]}"
         if not (file := self.folder / "prepared" / f"{name}.{key}.npy").exists():
             teacher = _unpacked(stored)
             spec = teacher.spec
@@ -187,40 +227,6 @@ def _unpacked(stored: StoredNetwork) -> Member:
     return member
 
 
-def _as_learned(spec: MemberSpec, films: PreparedFilms, targets: Targets) -> MemberSpec:
-    """Claim only what the training films had examples of."""
-    train = films.table.iloc[films.rows("train")]
-    return spec.model_copy(
-        update={
-            "findings": tuple(name for name in spec.outputs if (train[name] == 1).any()),
-            "has_age": spec.has_age and bool(train["age"].notna().any()),
-            "has_abnormal": spec.dense and bool((targets.abnormal[films.rows("train")] == 0).any()),
-        }
-    )
-
-
-def _check_unchanged(recipe: MemberRecipe, dataset: Dataset, checkpoint: Path) -> None:
-    """Refuse to finish, or to pass as finished, a member that began on other terms."""
-    terms = {
-        "recipe": json.loads(recipe.model_dump_json(exclude_defaults=True)),
-        "data": _labels_digest(dataset),
-    }
-    record = checkpoint.with_suffix(".json")
-    if not (checkpoint.exists() and record.exists()):
-        with replacing(record) as temporary:
-            temporary.write_text(json.dumps(terms))
-    elif changed := [k for k, v in json.loads(record.read_text()).items() if v != terms[k]]:
-        raise TrainingError(
-            f"The {' and '.join(changed)} changed since {recipe.name} began in "
-            f"{checkpoint.parent.parent}. Rename the member, or give another --out."
-        )
-
-
-def _labels_digest(dataset: Dataset) -> str:
-    rows = dataset.films[["film", "split", *dataset.finding_names]].to_csv(index=False)
-    return hashlib.sha256(rows.encode()).hexdigest()
-
-
 def _accelerator(*, mixed_precision: bool) -> Accelerator:
     if has_usable_gpu():
         precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
@@ -231,16 +237,3 @@ def _accelerator(*, mixed_precision: bool) -> Accelerator:
     return Accelerator(
         cpu=not has_usable_gpu(), mixed_precision=precision if mixed_precision else "no"
     )
-
-
-def _describe(films: PreparedFilms) -> dict[str, Any]:
-    """Say what the weights saw, for the model card."""
-    splits = films.table.groupby("split")
-    train = films.rows("train")
-    sides = np.percentile(films.sides[train], [0, 50, 100]).astype(int).tolist()
-    return {
-        "films": splits.size().to_dict(),
-        "patients": splits["patient"].nunique().to_dict(),
-        "train_pixels": dict(zip(("least", "median", "most"), sides, strict=True)),
-        "train_boxes": sum(len(films.boxes.get(row, ())) for row in train.tolist()),
-    }

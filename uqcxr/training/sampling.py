@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from uqcxr.imaging.preprocessing import resize
-from uqcxr.models.spec import AGE_CENTRE, AGE_SCALE
 from uqcxr.training.augmentation import augment, retexture
 from uqcxr.training.lesions import Kind, choose_kind, with_lesion
 from uqcxr.training.prepared import MASK_SIDE, PreparedFilms
@@ -53,9 +52,9 @@ class Batches(torch.utils.data.Dataset[dict[str, Tensor]]):
     ) -> None:
         self.films, self.targets, self.training = films, targets, training
         self.seed, self.share, self.coarse = seed, share, films.coarse
-        self.rows = np.setdiff1d(films.rows("train"), np.flatnonzero(targets.unusable))
+        self.rows = targets.usable(films.rows("train"))
         self.rates = draw_rates(films, targets, self.rows, training.sampling)
-        self.ages = (films.table["age"].to_numpy(np.float32) - AGE_CENTRE) / AGE_SCALE
+        self.ages = films.standard_ages
         self.steps_per_epoch = max(len(self.rows) // training.batch_size, 1)
         self.steps = max(round(training.epochs * self.steps_per_epoch), 1)
 
@@ -84,9 +83,7 @@ class Batches(torch.utils.data.Dataset[dict[str, Tensor]]):
         films, changes = self.films, self.training.augmentation
         square, labels = films.squares[row], self.targets.labels[row].copy()
         weights, abnormal = np.ones_like(labels), self.targets.abnormal[row]
-        masks = np.zeros((len(labels), MASK_SIDE, MASK_SIDE), np.uint8)
-        for finding, box in films.boxes.get(row, ()):
-            masks[finding] = np.maximum(masks[finding], _box_mask(box))
+        masks = films.box_masks(row)
 
         if kind := self._lesion_for(row, rng):
             square, mask = with_lesion(square, films.lungs[row], kind, rng)
@@ -121,13 +118,6 @@ class Batches(torch.utils.data.Dataset[dict[str, Tensor]]):
         areas = np.bincount(films.lungs[row].ravel(), minlength=3)[1:]
         lacks_it = (self.targets.labels[row, alike] < 0.3).all()
         return kind if lacks_it and areas.min() > _LEAST_LUNG_CELLS else None
-
-
-def _box_mask(box: NDArray[np.float32]) -> NDArray[np.uint8]:
-    """Return how much of each cell, from 0 to 255, a box (left, top, right, bottom) covers."""
-    edges = np.arange(MASK_SIDE + 1)
-    across, down = (np.diff(edges.clip(*MASK_SIDE * box[axis::2])) for axis in (0, 1))
-    return np.asarray(np.rint(255 * np.outer(down, across)), np.uint8)
 
 
 @lru_cache(maxsize=1)

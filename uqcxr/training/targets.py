@@ -1,13 +1,13 @@
 """What a member is taught of each film: its labels, amended by radiologists and by teachers."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from uqcxr.datasets.folders import Dataset
-from uqcxr.training.recipe import Training
 from uqcxr.uncertainty.decomposition import member_mean, sigmoid
 from uqcxr.uncertainty.sample import Sample
 from uqcxr.uncertainty.scaling import choose_shrinkage, fit_scaling
@@ -28,16 +28,25 @@ class Targets:
     unusable: NDArray[np.bool_]
     """(film,): known not to be an upright, frontal film."""
 
+    def usable(self, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+        return rows[~self.unusable[rows]]
+
+
+class Teaching(NamedTuple):
+    logits: NDArray[np.float32]
+    """(teacher, film, finding)."""
+    share: float
+    untaught: tuple[str, ...] = ()
+
 
 def make_targets(
-    dataset: Dataset, training: Training, teachers: NDArray[np.float32] | None = None
+    dataset: Dataset, *, second_opinions: bool = False, teaching: Teaching | None = None
 ) -> Targets:
-    """`teachers` are logits, (member, film, finding)."""
     films, names = dataset.films, list(dataset.finding_names)
     given = films[names].to_numpy(np.float64)
     labels, abnormal = given.copy(), np.full(len(films), np.nan)
     unusable = np.zeros(len(films), bool)
-    if dataset.opinions is not None and training.second_opinions:
+    if dataset.opinions is not None and second_opinions:
         said = dataset.opinions.reindex(films["film"])
         unusable = said["unusable"].eq(True).to_numpy()
         abnormal, confirmed = said[["abnormal", "pneumothorax"]].to_numpy(np.float64).T
@@ -49,10 +58,12 @@ def make_targets(
         abnormal = np.where(
             np.isnan(abnormal) & (labels > 0).any(1), _ABNORMAL_IF_LABELLED, abnormal
         )
-    if teachers is not None:
-        shares = training.teacher_share * ~np.isin(names, training.untaught)
+    if teaching:
+        shares = teaching.share * ~np.isin(names, teaching.untaught)
         # Where radiologists saw nothing, a teacher could only pass on the mined labels' mistakes.
-        taught = np.where((abnormal == 0)[:, None], np.nan, _calibrated(teachers, given, films))
+        taught = np.where(
+            (abnormal == 0)[:, None], np.nan, _calibrated(teaching.logits, given, films)
+        )
         labels += shares * np.nan_to_num(taught - labels)
     labels = np.where((films["split"] == "train").to_numpy()[:, None], labels, given)
     return Targets(labels.astype(np.float32), abnormal.astype(np.float32), unusable)
@@ -63,8 +74,7 @@ def _calibrated(
 ) -> NDArray[np.float64]:
     """Return the teachers' mean probability, calibrated on val."""
     val, logits = (films["split"] == "val").to_numpy(), teachers.astype(np.float64)
-    sample = Sample(labels, films["weight"].to_numpy(float), films["patient"].factorize()[0]).take(
-        val
-    )
+    weights, patients = films["weight"].to_numpy(float), films["patient"].factorize()[0]
+    sample = Sample(labels, weights, patients).take(val)
     scaling = fit_scaling(logits[:, val], sample, choose_shrinkage(logits[:, val], sample))
     return member_mean(sigmoid(scaling.apply(logits)))

@@ -70,11 +70,20 @@ class Calibration(Stored):
 
 
 def fit_calibration(
-    logits: Floats, sample: Sample, prevalences: Floats, anchor: Scaling | None = None
+    logits: Floats,
+    sample: Sample,
+    prevalences: Floats,
+    anchor: Scaling | None = None,
+    weights: Floats | None = None,
 ) -> Calibration:
-    """Fit every method, for use where the findings have these prevalences, (finding,)."""
+    """Fit every method, for use where the findings have these prevalences, (finding,).
+
+    The members' `weights`, (member, finding), are fitted unless they are given.
+    """
     shrinkage = choose_shrinkage(logits, sample, anchor)
-    weights = fit_finding_weights(next(out_of_fold(logits, sample, [shrinkage], anchor)), sample)
+    if weights is None:
+        held_out = next(out_of_fold(logits, sample, [shrinkage], anchor, sharpened=False))
+        weights = fit_finding_weights(held_out, sample)
     scaling = fit_scaling(logits, sample, shrinkage, anchor, weights)
     calibrated = scaling.apply(logits)
     return Calibration(

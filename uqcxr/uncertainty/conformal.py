@@ -31,6 +31,8 @@ class Calls(Stored):
     """(call, finding): of films called negative, uncertain and positive, the share that had it."""
     patients_called: Array | None = None
     """(call, finding): how many patients each of those shares rests on."""
+    kept: tuple[int, ...] = ()
+    """The indices of the findings whose lower thresholds are an earlier fit's."""
 
     def make(self, probability: Floats) -> NDArray[np.int8]:
         """Return NEGATIVE, UNCERTAIN or POSITIVE for each probability, (film, finding)."""
@@ -124,6 +126,7 @@ def fit_calls(
         needed_without=patients_needed(false_alarm_rate),
         present_shares=np.where(patients >= _LEAST_PATIENTS_FOR_A_SHARE, shares, np.nan).round(6),
         patients_called=patients,
+        kept=tuple(index for index in kept_below or () if not np.isnan(low[index])),
     )
 
 

@@ -50,21 +50,30 @@ class Scaling(Stored):
 def choose_shrinkage(logits: Floats, sample: Sample, anchor: Scaling | None = None) -> Shrinkage:
     """Return the shrinkage whose mean has the least weighted log loss on held-out patients."""
     labels, weights = sample.likelihood_terms(member_mean(logits))
-    means = map(member_mean, out_of_fold(logits, sample, SHRINKAGES, anchor))
+    means = map(member_mean, out_of_fold(logits, sample, SHRINKAGES, anchor, sharpened=True))
     losses = [log_loss(np.nan_to_num(logit(mean)), labels, weights)[0] for mean in means]
     return SHRINKAGES[np.argmin(losses)]
 
 
 def out_of_fold(
-    logits: Floats, sample: Sample, shrinkages: Sequence[Shrinkage], anchor: Scaling | None = None
+    logits: Floats,
+    sample: Sample,
+    shrinkages: Sequence[Shrinkage],
+    anchor: Scaling | None,
+    *,
+    sharpened: bool,
 ) -> Iterator[Floats]:
-    """For each shrinkage, yield the members' probabilities as calibrated on other patients."""
+    """For each shrinkage, yield the members' probabilities as calibrated on other patients.
+
+    If `sharpened`, it is their plain mean that is calibrated, and otherwise each of them.
+    """
     folds = [(held, logits[:, ~held], sample.take(~held)) for held in sample.folds(_FOLDS)]
     starts = [anchor or _shared_lines(rest, others) for _, rest, others in folds]
+    fit = _fit_from if sharpened else _fit_members
     for shrinkage in shrinkages:
         members = np.empty_like(logits)
         for (held, rest, others), start in zip(folds, starts, strict=True):
-            members[:, held] = _fit_from(start, rest, others, shrinkage).apply(logits[:, held])
+            members[:, held] = fit(start, rest, others, shrinkage).apply(logits[:, held])
         yield sigmoid(members)
 
 
@@ -116,7 +125,7 @@ def _fit_members(start: Scaling, logits: Floats, sample: Sample, shrinkage: Shri
 def _fit_member(logits: Floats, sample: Sample, shrinkage: Shrinkage) -> tuple[Floats, Floats]:
     """Return each finding's slope and intercept for one member's logits, (film, finding)."""
     labels, weights = sample.likelihood_terms(logits)
-    pivots = _pivots(sigmoid(logits), sample)
+    pivots = pivots_of(sigmoid(logits), sample)
     centred = np.nan_to_num(logits - pivots)
     # The parameters are a shared slope and intercept, then each finding's departures from them.
     count = len(pivots)
@@ -145,7 +154,7 @@ def _sharpen(
     """Steepen all members alike: the mean of calibrated members is itself underconfident."""
     mean = member_mean(sigmoid(logits))
     labels, weights = sample.likelihood_terms(mean)
-    pivots = _pivots(mean, sample)
+    pivots = pivots_of(mean, sample)
     centred = np.nan_to_num(logits - pivots)
     counted = ~np.isnan(logits) * (1 if member_weights is None else member_weights[:, None])
     shares = counted / np.maximum(counted.sum(0), 1e-12)
@@ -165,6 +174,6 @@ def _sharpen(
     return slopes, shift + (1 - slopes) * pivots
 
 
-def _pivots(probabilities: Floats, sample: Sample) -> Floats:
+def pivots_of(probabilities: Floats, sample: Sample) -> Floats:
     """Return each finding's logit about which a line can turn and barely change the mean."""
     return np.nan_to_num(logit(member_mean(probabilities, sample.weights)))

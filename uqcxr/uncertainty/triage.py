@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uqcxr.findings import Finding, display_name
-from uqcxr.results import TIERS, Flag, FlagKind, percent
+from uqcxr.results import TIERS, Flag, FlagKind, percent, stated_age
 from uqcxr.uncertainty.conformal import NEGATIVE, POSITIVE
 from uqcxr.uncertainty.hypuc import ADULT_AGE, Ages
 from uqcxr.uncertainty.stored import Floats, Mask, Stored
@@ -146,8 +146,8 @@ class Flagging:
         stated, ages = signals.stated_ages[film], signals.ages
         if ages is not None and signals.age_mismatch[film]:
             text = (
-                f"stated age is {int(stated)} but the film suggests {ages.low[film]:.0f} to "
-                f"{ages.high[film]:.0f}: it may be another patient's"
+                f"stated age is {stated_age(stated)} but the film suggests "
+                f"{ages.low[film]:.0f} to {ages.high[film]:.0f}: it may be another patient's"
             )
             reasons.append(Flag(kind="age_mismatch", text=text))
         if self.unfamiliar[film]:

@@ -3,8 +3,9 @@
 import numpy as np
 
 from uqcxr.uncertainty.decomposition import logit, member_mean
-from uqcxr.uncertainty.logistic import log_loss
+from uqcxr.uncertainty.logistic import log_loss, regress
 from uqcxr.uncertainty.sample import Sample
+from uqcxr.uncertainty.scaling import pivots_of
 from uqcxr.uncertainty.stored import Floats
 
 _FOLDS = 5
@@ -15,15 +16,21 @@ _EVEN_SHARE = 0.25
 
 
 def fit_finding_weights(members: Floats, sample: Sample) -> Floats:
-    """Return (member, finding), from probabilities that were calibrated on other patients."""
+    """Return (member, finding), from members that were each calibrated alone, on other patients."""
     labels, weights = sample.likelihood_terms(member_mean(members))
-    losses = np.zeros(len(_PRIOR_FILMS))
-    for held in sample.folds(_FOLDS):
-        for index, prior in enumerate(_PRIOR_FILMS):
-            shares = _mixture(members[:, ~held], labels[~held], weights[~held], prior)
-            mean = np.nan_to_num(logit(member_mean(members[:, held], shares[:, None])))
-            losses[index] += log_loss(mean, labels[held], weights[held])[0]
-    return _mixture(members, labels, weights, _PRIOR_FILMS[losses.argmin()]).round(6)
+
+    def held_out_loss(prior_films: float) -> float:
+        mean = np.empty_like(labels)
+        for held in sample.folds(_FOLDS):
+            shares = _mixture(members[:, ~held], labels[~held], weights[~held], prior_films)
+            mean[held] = member_mean(members[:, held], shares[:, None])
+        # The mean is sharpened later, so an even one must not lose for being underconfident.
+        level = np.broadcast_to(pivots_of(mean, sample), mean.shape)
+        terms = np.array([np.nan_to_num(logit(mean)) - level, level, np.ones_like(level)])
+        line = regress(terms, labels, weights, np.array([1.0, 1, 0]), np.array([0.3, 1e-3, 0.3]))
+        return log_loss(np.tensordot(line, terms, 1), labels, weights)[0]
+
+    return _mixture(members, labels, weights, min(_PRIOR_FILMS, key=held_out_loss)).round(6)
 
 
 def _mixture(members: Floats, labels: Floats, weights: Floats, prior_films: float) -> Floats:

@@ -11,7 +11,7 @@ from uqcxr.findings import display_name
 from uqcxr.imaging.film import Film
 from uqcxr.imaging.inputs import Input
 from uqcxr.presentation import wording
-from uqcxr.results import Analysis, percent
+from uqcxr.results import Analysis, percent, stated_age
 from uqcxr.ui import payloads
 from uqcxr.ui.analyse.file_list import MOST_FILES, FileList
 from uqcxr.ui.analyse.listed_file import RELEASED, ListedFile
@@ -144,7 +144,7 @@ def _add(file_list: FileList, inputs: Iterable[Input]) -> Answer:
 def _row(file: ListedFile) -> Answer:
     analysis, details = file.analysis, file.details
     state, summary = _outcome(analysis)
-    age = None if details.age_years is None else wording.stated_age(details.age_years)
+    age = None if details.age_years is None else stated_age(details.age_years)
     taken = [details.study_date, details.study_time and f"{details.study_time:%H:%M}"]
     identity = [[details.patient_name, details.patient_id], [details.accession, _joined(*taken)]]
     return {

@@ -19,8 +19,7 @@ from uqcxr.evidence.source import Source, remembered
 from uqcxr.findings import display_name
 from uqcxr.plots import markup
 from uqcxr.plots.chart import View, spreadsheet, table_name
-from uqcxr.presentation.wording import stated_age
-from uqcxr.results import Analysis, percent
+from uqcxr.results import Analysis, percent, stated_age
 from uqcxr.ui import shell
 from uqcxr.ui.components import component
 from uqcxr.ui.downloads import download_button

@@ -1,0 +1,1 @@
+"""Making members from models that other libraries trained."""
