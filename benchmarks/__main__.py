@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-PARTS = ("analysis", "files", "pages", "worklist", "evaluation")
+PARTS = ("analysis", "files", "pages", "worklist", "pacs", "evaluation")
 
 
 def main(

@@ -14,6 +14,7 @@ from uqcxr.cli import (
     select,
     serve,
     train,
+    upkeep,
 )
 from uqcxr.cli.console import complain
 from uqcxr.errors import UqcxrError
@@ -29,6 +30,9 @@ app.command()(serve.serve)
 app.command()(predict.predict)
 app.command()(ingest.ingest)
 app.add_typer(export.app, name="export")
+app.command()(upkeep.status)
+app.command()(upkeep.purge)
+app.command()(upkeep.backup)
 app.command()(train.train)
 app.command()(select.select)
 app.command()(calibrate.calibrate)

@@ -13,6 +13,7 @@ from uqcxr.errors import ExportError, FilmError, MissingError
 from uqcxr.paths import remove_unfinished
 
 if TYPE_CHECKING:
+    from uqcxr.review.access_log import Export
     from uqcxr.review.cases import Case
     from uqcxr.review.store import Store
 
@@ -34,25 +35,35 @@ def csv(file: _File, hide_identities: _Hide = False) -> None:
     """A row a case: the model's results, and the verdicts as labels with their weights."""
     from uqcxr.review.exports.spreadsheets import write_cases
 
-    _table(file, partial(write_cases, hide_identities=hide_identities))
+    _table(file, "cases", partial(write_cases, hide_identities=hide_identities))
 
 
 @app.command()
 def history(file: _File, hide_identities: _Hide = False) -> None:
-    """A CSV with a row for every first read, signature and undo."""
+    """A CSV with a row for every first read, signature, undo and call."""
     from uqcxr.review.exports.spreadsheets import write_history
 
-    _table(file, partial(write_history, hide_identities=hide_identities))
+    _table(file, "history", partial(write_history, hide_identities=hide_identities))
+
+
+@app.command()
+def access(file: _File) -> None:
+    """A CSV of who opened, exported or deleted which case."""
+    from uqcxr.review.exports.spreadsheets import write_accesses
+
+    _table(file, "access", lambda store, out, on_damage: write_accesses(store, out))
 
 
 @app.command()
 def dataset(folder: _Folder) -> None:
-    """The signed films and their labels, for calibrate, evaluate and train --data."""
+    """The signed films, labels and boxes, for calibrate, evaluate and train --data."""
+    from uqcxr.review.access_log import log_exported
     from uqcxr.review.exports.files import write_dataset
     from uqcxr.review.store import open_store
 
     with _stoppable(), _reporting_damage() as on_damage:
         with progress_bar() as progress:
+            log_exported(open_store(), "", "dataset")
             films = write_dataset(open_store(), folder, on_damage=on_damage)
             count = sum(1 for _ in progress.track(films, description="Exporting"))
         tell(f"Wrote {count:,} films and their labels to {folder}. They are not anonymised.")
@@ -63,15 +74,17 @@ def pdf(folder: _Folder, case: _Cases = None, hide_identities: _Hide = False) ->
     """A PDF for each case."""
     from uqcxr.review.exports.files import pdf_file
 
-    _each_case(folder, case, lambda store, it: pdf_file(store, it, hide_identities=hide_identities))
+    _each_case(
+        folder, case, "pdf", lambda store, it: pdf_file(store, it, hide_identities=hide_identities)
+    )
 
 
 @app.command()
 def dicom(folder: _Folder, case: _Cases = None) -> None:
-    """A Structured Report and heatmap captures for each analysed DICOM film."""
+    """A Structured Report and pictures for each analysed or signed DICOM film."""
     from uqcxr.review.exports.files import dicom_files
 
-    _each_case(folder, case, dicom_files, lambda it: it.has_dicom_export or it.is_damaged)
+    _each_case(folder, case, "dicom", dicom_files, lambda it: it.has_dicom_export or it.is_damaged)
 
 
 @contextmanager
@@ -99,7 +112,8 @@ def _reporting_damage() -> Iterator[Callable[[int], None]]:
 
 
 @_stoppable()
-def _table(file: Path, write: Callable[..., int]) -> None:
+def _table(file: Path, kind: "Export", write: Callable[..., int]) -> None:
+    from uqcxr.review.access_log import log_exported
     from uqcxr.review.exports.files import saving
     from uqcxr.review.exports.spreadsheets import ENCODING
     from uqcxr.review.store import open_store
@@ -108,6 +122,7 @@ def _table(file: Path, write: Callable[..., int]) -> None:
     with _reporting_damage() as on_damage:
         with saving(file) as temporary, temporary.open("w", encoding=ENCODING, newline="") as out:
             count = write(open_store(), out, on_damage=on_damage)
+        log_exported(open_store(), "", kind)
         tell(f"Wrote {count:,} rows to {file}.")
 
 
@@ -115,9 +130,11 @@ def _table(file: Path, write: Callable[..., int]) -> None:
 def _each_case(
     folder: Path,
     chosen: list[int] | None,
+    kind: "Export",
     export: Callable[["Store", "Case"], dict[str, bytes]],
     suits: Callable[["Case"], bool] = lambda _: True,
 ) -> None:
+    from uqcxr.review.access_log import log_exported
     from uqcxr.review.exports.files import save
     from uqcxr.review.listing import CaseFilter, case_ids
     from uqcxr.review.store import open_store
@@ -139,6 +156,8 @@ def _each_case(
                 files, failed = {}, True
             for name, data in files.items():
                 save(folder / name, data)
+            if files:
+                log_exported(store, "", kind, case_id)
             written += len(files)
     if not (written or failed):
         raise ExportError("The worklist holds no case that can be exported in this form.")

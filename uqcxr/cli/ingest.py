@@ -29,15 +29,17 @@ def ingest(
     bundle: BundleOption = None,
 ) -> None:
     """Add films to the worklist. The same command resumes a run that was stopped."""
-    import uqcxr
+    from uqcxr.bundle import Bundle
     from uqcxr.imaging.sources import find_inputs
+    from uqcxr.inference.analyzer import Analyzer
     from uqcxr.review.ingest import ingest as ingest_inputs
+    from uqcxr.review.settings import site_settings
     from uqcxr.review.store import open_store
     from uqcxr.review.watching import Watcher
 
     if watch and not all(path.is_dir() for path in paths):
         raise typer.BadParameter("--watch follows folders, not files.")
-    store, analyzer = open_store(), uqcxr.load(bundle)
+    store, analyzer = open_store(), Analyzer(site_settings().applied_to(Bundle(bundle)))
     try:
         if watch:
             _follow(Watcher(store, analyzer, paths))
@@ -55,10 +57,7 @@ def _follow(watcher: "Watcher") -> NoReturn:
     warned: dict[Path, str] = {}
     while True:
         try:
-            started = time.monotonic()
-            due = watcher.ready()
-            # A very large folder is looked through less often, so that it does not hold a core.
-            pause = 0 if due else max(0.5, 4 * (time.monotonic() - started))
+            due, pause = watcher.look()
             for folder in watcher.warnings.keys() - warned:
                 complain(watcher.warnings[folder])
             for folder in warned.keys() - watcher.warnings:

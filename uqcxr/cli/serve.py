@@ -3,13 +3,17 @@
 import os
 import socket
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from uqcxr.cli.console import BundleOption
+from uqcxr.cli.console import BundleOption, complain, tell
 from uqcxr.errors import ServerError
+
+if TYPE_CHECKING:
+    from uqcxr.review.settings import Settings
 
 
 def serve(
@@ -28,13 +32,43 @@ def serve(
         ),
     ] = None,
     browser: Annotated[bool, typer.Option(help="Open the app, if there is a desktop.")] = True,
+    dicom_port: Annotated[
+        int | None, typer.Option(metavar="PORT", help="Receive films by DICOM on this port.")
+    ] = None,
+    dicom_host: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Receive there. Any but loopback needs --sender."),
+    ] = None,
+    sender: Annotated[
+        list[str] | None, typer.Option(metavar="AE@ADDRESS", help="Who may send; may be repeated.")
+    ] = None,
+    send_to: Annotated[
+        list[str] | None,
+        typer.Option(metavar="AE@HOST:PORT", help="Send results there; may be repeated."),
+    ] = None,
+    watch: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FOLDER",
+            exists=True,
+            file_okay=False,
+            resolve_path=True,
+            help="Follow this folder; may be repeated.",
+        ),
+    ] = None,
+    silent: Annotated[
+        bool | None, typer.Option(help="Analyse and record, but show and send nothing.")
+    ] = None,
 ) -> None:
-    """Start the web app."""
+    """Start the web app, and what settings.toml in the data folder asks for. Flags override it."""
     from uqcxr.bundle import Bundle
     from uqcxr.imaging.decoding import warm_up
     from uqcxr.paths import APP_FOLDER
+    from uqcxr.review.settings import load_settings
 
-    opened = Bundle(bundle)
+    dicom = {"port": dicom_port, "host": dicom_host, "senders": sender, "send_to": send_to}
+    settings = load_settings(silent=silent, folders=watch, dicom=dicom)
+    opened = settings.applied_to(Bundle(bundle))
     _ = opened.fitted  # A bundle that gives no answers says so here, not on the page.
     os.environ["UQCXR_BUNDLE"] = str(opened.folder.resolve())
     if films:
@@ -47,7 +81,25 @@ def serve(
     from streamlit.web.cli import main as streamlit
 
     options = [f"--server.address={host}", f"--server.port={port}"]
-    streamlit(["run", str(APP_FOLDER / "app.py"), *options], prog_name="streamlit")
+    with _service(settings):
+        streamlit(["run", str(APP_FOLDER / "app.py"), *options], prog_name="streamlit")
+
+
+def _service(settings: "Settings") -> AbstractContextManager[object]:
+    """Without one, the start does not wait for the database's libraries."""
+    from uqcxr.pacs.inbox import Inbox
+
+    has_work = settings.receives or settings.destinations or settings.keep_films_days
+    if not (has_work or Inbox().waiting()):
+        return nullcontext()
+    from uqcxr.pacs.service import Service
+    from uqcxr.pacs.status import arrangement
+    from uqcxr.review.store import open_store
+    from uqcxr.ui.shell import load_analyzer
+
+    for name, value in arrangement().items():
+        tell(f"{name}: {value}")
+    return Service(open_store(), settings, load_analyzer, complain)
 
 
 def _has_desktop() -> bool:

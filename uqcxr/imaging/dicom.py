@@ -30,7 +30,7 @@ _OTHER_MODALITIES = {
     "SEG": ("a segmentation", "Segmentation"),
     "RTDOSE": ("a radiotherapy dose map", "RT Dose"),
 }
-_RADIOGRAPHY = ("CR", "DX", "DR", "RG")
+RADIOGRAPHY = ("CR", "DX", "DR", "RG")
 
 
 def read_header(data: bytes) -> Dataset:
@@ -43,7 +43,7 @@ def decode_dicom(data: bytes) -> Raster:
     details = details_of(header)
     notices: list[str] = []
     try:
-        _check_is_film(header)
+        check_is_film(header)
         raster = _raster_of(_parse(data, stop_before_pixels=False), notices.append)
     except FilmError as error:
         error.details = details
@@ -83,14 +83,15 @@ def _check_inflated_size(data: bytes) -> None:
             )
 
 
-def _check_is_film(header: Dataset) -> None:
+def check_is_film(header: Dataset) -> None:
+    """Raise NotAFilmError for another kind of object, and FilmError for a damaged or huge one."""
     modality = (text_of(header, "Modality") or "").upper()
     stored_as = text_of(header, "SOPClassUID") or text_of(
         header.file_meta, "MediaStorageSOPClassUID"
     )
     sop_class = uid.UID(stored_as).name if stored_as else ""
     for code, (what, class_words) in _OTHER_MODALITIES.items():
-        by_class = modality not in _RADIOGRAPHY and class_words in sop_class
+        by_class = modality not in RADIOGRAPHY and class_words in sop_class
         if modality == code or by_class:
             raise NotAFilmError(f"This is {what}, not a chest X-ray.")
     if not (text_of(header, "Rows") and text_of(header, "Columns")):

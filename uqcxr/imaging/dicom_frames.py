@@ -35,6 +35,22 @@ _DECODERS = {
     **dict.fromkeys((uid.JPEG2000Lossless, uid.JPEG2000), "gdcm"),
     **dict.fromkeys((uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K), "pylibjpeg"),
 }
+_MAYBE_LOSSY = (
+    uid.JPEGLSNearLossless,
+    uid.JPEG2000,
+    uid.HTJ2K,
+    uid.JPEGExtended12Bit,
+    uid.JPEGBaseline8Bit,
+)
+READABLE_SYNTAXES = (
+    uid.ExplicitVRLittleEndian,
+    uid.ImplicitVRLittleEndian,
+    uid.DeflatedExplicitVRLittleEndian,
+    uid.ExplicitVRBigEndian,
+    *(syntax for syntax in _DECODERS if syntax not in _MAYBE_LOSSY),
+    *_MAYBE_LOSSY,
+)
+"""In order of preference, so that no sender is asked to lose detail."""
 _JPEG_FRAME_MARKERS = {*range(0xC0, 0xD0), 0xF7} - {0xC4, 0xC8, 0xCC}
 
 

@@ -11,6 +11,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from uqcxr.imaging.film import FilmDetails
+from uqcxr.presentation.answer import Side, outlined_side, tier_in_words, with_side
 from uqcxr.presentation.wording import ranked_findings, sentence_case
 from uqcxr.results import Analysis, Flag, percent, stated_age
 from uqcxr.review.observations import (
@@ -18,9 +19,6 @@ from uqcxr.review.observations import (
     FindingName,
     Observations,
     Report,
-    Side,
-    outlined_side,
-    with_side,
 )
 
 NOT_ANALYSED = "Not analysed: read manually"
@@ -76,14 +74,10 @@ class Case:
         return {name: outlined_side(name, it) for name, it in ranked if it.call == "positive"}
 
     @property
-    def tier_in_words(self) -> str | None:
-        return "probably clear" if self.analysis.tier == "clear" else self.analysis.tier
-
-    @property
     def answer_in_words(self) -> str:
         """The tier and the reasons, as sentences."""
-        said = filter(None, (self.tier_in_words, *self.reasons))
-        return " ".join(f"{sentence_case(text).rstrip('.')}." for text in said)
+        said = filter(None, (self.analysis.tier and tier_in_words(self.analysis), *self.reasons))
+        return " ".join(f"{text.rstrip('.')}." for text in said)
 
     @property
     def notices(self) -> tuple[str, ...]:

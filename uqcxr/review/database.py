@@ -108,6 +108,16 @@ class Database:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_WRITERS_LOCK)))
             yield connection
 
+    def copy_to(self, path: Path) -> None:
+        """Write one moment of the database to an empty file, while others go on writing."""
+        if not self._is_sqlite:
+            raise StoreError("The worklist is in PostgreSQL. Back it up with pg_dump.")
+        with self.engine.connect() as connection:
+            try:
+                connection.exec_driver_sql("VACUUM INTO ?", (str(path),))
+            except sa.exc.DBAPIError as error:
+                raise StoreError(f"The backup was not written: {error.orig}.") from None
+
     def erase_deleted(self) -> None:
         """Clear deleted rows from SQLite's file and log, as soon as nothing reads them."""
         if self._is_sqlite and not self._empty_log():

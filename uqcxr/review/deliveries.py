@@ -1,27 +1,38 @@
-"""Queueing what is to be sent, in the transaction that gives rise to it. `pacs` sends it."""
+"""Queueing what is to be sent, which `pacs` then sends."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 
-from uqcxr.review.schema import deliveries
+from uqcxr.review.schema import actions, cases, deliveries
 
 UNDO_TIME = timedelta(seconds=5)
 """A signature waits this long, so that one which is taken back at once never leaves."""
 
 
 def queue_results(connection: sa.Connection, case_id: int, destinations: Sequence[str]) -> None:
-    for destination in destinations:
+    """Queue a DICOM film's results, and its last signature, wherever they have not been before."""
+    has_film = sa.select(cases.c.id).filter_by(id=case_id, is_dicom=True, purged_at=None)
+    if not connection.scalar(has_film):
+        return
+    signatures = sa.select(actions.c.token).where(actions.c.kind.in_(("signed", "undone")))
+    token = connection.scalar(signatures.filter_by(case_id=case_id).order_by(actions.c.id.desc()))
+    for destination in sorted(set(destinations) - _destinations(connection, case_id)):
         for kind in ("report", "picture"):
             _queue(connection, case_id, destination, kind, None, timedelta())
+        if token:
+            _queue(connection, case_id, destination, "report", token, timedelta())
 
 
 def queue_signature(connection: sa.Connection, case_id: int, token: str) -> None:
     """A signature or its undo goes wherever the case's results went."""
-    went_to = sa.select(deliveries.c.destination).filter_by(case_id=case_id).distinct()
-    for destination in connection.scalars(went_to).all():
+    for destination in sorted(_destinations(connection, case_id)):
         _queue(connection, case_id, destination, "report", token, UNDO_TIME)
+
+
+def _destinations(connection: sa.Connection, case_id: int) -> set[str]:
+    return set(connection.scalars(sa.select(deliveries.c.destination).filter_by(case_id=case_id)))
 
 
 def _queue(

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 
 from uqcxr.findings import display_name
+from uqcxr.presentation.answer import with_side
 from uqcxr.presentation.wording import sentence_case
 from uqcxr.review.cases import Mark
-from uqcxr.review.observations import Observations, Report, with_side
+from uqcxr.review.observations import Observations, Report
 from uqcxr.review.settings import site_settings
 
 

@@ -2,20 +2,27 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from pydicom import Dataset
+
 from uqcxr.bundle import Bundle
-from uqcxr.errors import FilmError
+from uqcxr.errors import FilmError, NotAFilmError
 from uqcxr.imaging.decoding import read_film
+from uqcxr.imaging.dicom import RADIOGRAPHY, check_is_film, read_header
+from uqcxr.imaging.dicom_details import text_of
 from uqcxr.imaging.film import FilmDetails
+from uqcxr.imaging.signatures import kind_of
 from uqcxr.imaging.sources import Input
 from uqcxr.inference.analyzer import Analyzer
 from uqcxr.inference.overlapping import overlapped
 from uqcxr.results import Analysis
 from uqcxr.review import incomplete
 from uqcxr.review.cases import Queue
+from uqcxr.review.exports.dicom_source import is_own_result, without_warnings
 from uqcxr.review.store import Admission, DeletedError, Store
 
 QUEUE_WORDS: dict[Queue, str] = {
@@ -25,6 +32,7 @@ QUEUE_WORDS: dict[Queue, str] = {
     "unflagged": "not flagged",
     "joined": "lateral",
 }
+_MAY_BE_SCANNED_FILM = ("", "OT", "SC")
 _UNFILLED = bytes(1 << 14)
 
 
@@ -40,11 +48,14 @@ class Outcome:
     has_failed: bool = False
     """Whether another try might go better."""
     is_held_back: bool = False
+    is_unwanted: bool = False
 
     @property
     def word(self) -> str:
         if self.admission:
             return QUEUE_WORDS[self.admission.queue] if self.admission.is_new else "already there"
+        if self.is_unwanted:
+            return "no radiograph"
         if self.is_held_back:
             return "not yet whole"
         return "left out" if self.problem else "deleted before"
@@ -63,7 +74,6 @@ def send_to_worklist(
     bundle: Bundle,
     *,
     refuse_deleted: bool = False,
-    send_to: Sequence[str] = (),
     received_at: datetime | None = None,
 ) -> Admission:
     """Keep a film that `bundle` has analysed, whatever its status. `data` is the file itself."""
@@ -74,7 +84,6 @@ def send_to_worklist(
         findings=bundle.findings,
         expected_flag_rate=bundle.fitted.triage.expected_rate,
         refuse_deleted=refuse_deleted,
-        send_to=send_to,
         received_at=received_at,
     )
 
@@ -86,10 +95,13 @@ def ingest(
     *,
     may_be_unfinished: Callable[[Input], bool] = lambda _: False,
     refuse_deleted: bool = False,
+    films_only: bool = False,
+    arrival: Callable[[Input], datetime | None] = lambda _: None,
 ) -> Iterator[Outcome]:
     """Analyse and keep each input, in order.
 
     One that may be unfinished is held back if it is unreadable or ends in a run of zeros.
+    With `films_only`, a DICOM file that `is_unwanted` makes no case.
     """
 
     def examine(each: Input) -> Outcome | tuple[Input, Analysis, bytes | None]:
@@ -103,6 +115,9 @@ def ingest(
         # All empty files are alike, yet each stands for another film that did not arrive.
         if not data:
             return each, _failed(analyzer, each, f"The file is empty.{_dated(each)}", None), None
+        with suppress(FilmError):
+            if films_only and kind_of(data) == "DICOM" and _is_unwanted_file(data):
+                return Outcome(each, is_unwanted=True)
         try:
             if known := store.find(digest, refuse_deleted=refuse_deleted):
                 incomplete.drop_awaiting(store.database, known.case_id, each, data)
@@ -121,7 +136,12 @@ def ingest(
             return Outcome(each, is_held_back=True)
         try:
             admission = send_to_worklist(
-                store, analysis, data, analyzer.bundle, refuse_deleted=refuse_deleted
+                store,
+                analysis,
+                data,
+                analyzer.bundle,
+                refuse_deleted=refuse_deleted,
+                received_at=arrival(each),
             )
         except DeletedError:
             return Outcome(each)
@@ -132,6 +152,25 @@ def ingest(
 
     for examined in overlapped(examine, inputs):
         yield examined if isinstance(examined, Outcome) else keep(*examined)
+
+
+def is_unwanted(header: Dataset) -> bool:
+    """Whether it is another modality, no film to read, or one of uqcxr's own results."""
+    modality = (text_of(header, "Modality") or "").upper()
+    if modality not in (*RADIOGRAPHY, *_MAY_BE_SCANNED_FILM) or is_own_result(header):
+        return True
+    # A header that is cut off says nothing of what the file is.
+    with suppress(FilmError, TypeError):
+        try:
+            check_is_film(header)
+        except NotAFilmError:
+            return True
+    return False
+
+
+def _is_unwanted_file(data: bytes) -> bool:
+    with without_warnings():
+        return is_unwanted(read_header(data))
 
 
 def _failed(analyzer: Analyzer, each: Input, reason: str, sha256: str | None) -> Analysis:

@@ -4,16 +4,13 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
-from uqcxr.findings import display_name, match_finding
-from uqcxr.results import FindingResult
+from uqcxr.findings import display_name
+from uqcxr.presentation.answer import Side
 
 MOST_FINDINGS = 1000
 LONGEST_REPORT = 10_000
 _MOST_DRAWN = 100
-_WITHOUT_SIDES = ("Cardiomegaly", "Hernia")
 
-Side = Literal["right", "left", "both"]
-"""The patient's."""
 FindingName = Annotated[str, StringConstraints(min_length=1, max_length=200)]
 _Share = Annotated[float, Field(ge=0, le=1)]
 _Line = tuple[tuple[_Share, _Share], tuple[_Share, _Share]]
@@ -91,26 +88,6 @@ class Observations(_Part):
 class Report(_Part):
     findings: str = Field(default="", max_length=LONGEST_REPORT, repr=False)
     impression: str = Field(default="", max_length=LONGEST_REPORT, repr=False)
-
-
-def has_sides(finding: str) -> bool:
-    return match_finding(finding) not in _WITHOUT_SIDES
-
-
-def outlined_side(finding: str, result: FindingResult) -> Side | None:
-    """Return the side that the model's outlines lie on, unless one of them leaves it in doubt."""
-    sides = {region.side for region in result.regions or ()}
-    if not (sides and has_sides(finding)):
-        return None
-    if {"right", "left"} <= sides:
-        return "both"
-    return None if None in sides else sides.pop()
-
-
-def with_side(finding: str, side: Side | None) -> str:
-    """Return words for the middle of a sentence, such as "bilateral effusion"."""
-    name = display_name(finding, in_sentence=True)
-    return f"{'bilateral' if side == 'both' else side} {name}" if side else name
 
 
 def _width(line: _Line) -> float:

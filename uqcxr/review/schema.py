@@ -122,7 +122,7 @@ cases = sa.Table(
 sa.Index("ix_cases_turn", cases.c.is_signed, cases.c.urgency.desc(), cases.c.id, cases.c.queue)
 sa.Index("ix_cases_counts", *cases.c["is_signed", "queue", "tier", "open_since"])
 
-# What the case showed when it arrived, never updated. `analysis` is `results.Analysis` as JSON: a
+# What the case showed when it arrived. `analysis`, never updated, is `results.Analysis` as JSON: a
 # change to that class that the JSON of an earlier release does not fit needs a migration too.
 results = sa.Table(
     "results",

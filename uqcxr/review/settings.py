@@ -202,7 +202,8 @@ def load_settings(**flags: Any) -> Settings:
         place = ".".join(part for part in first["loc"] if isinstance(part, str))
         fault = first["msg"].removeprefix("Value error, ")
         fault = "there is no such setting" if first["type"] == "extra_forbidden" else fault
-        where = "the command's flags" if not stated else f"{path}{' or the flags' * bool(flags)}"
+        is_flag = _overridden({}, flags) not in ({}, {"dicom": {}})
+        where = " or ".join([str(path)] * bool(stated) + ["the command's flags"] * is_flag)
         raise SettingsError(f"In {where}, {place}: {fault}.") from None
     return _in_use[path]
 

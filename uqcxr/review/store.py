@@ -19,7 +19,7 @@ from uqcxr.results import Analysis
 from uqcxr.review import arrival, incomplete
 from uqcxr.review.cases import Action, Case, Queue, RecordedAction, standing, to_stored, untold
 from uqcxr.review.database import Database, database_url
-from uqcxr.review.deliveries import queue_results, queue_signature
+from uqcxr.review.deliveries import queue_signature
 from uqcxr.review.drafting import draft_report
 from uqcxr.review.identity import Person, digest
 from uqcxr.review.incomplete import FAILED_AND_UNREAD, UNREAD
@@ -96,13 +96,11 @@ class Store:
         expected_flag_rate: float | None = None,
         received_at: datetime | None = None,
         refuse_deleted: bool = False,
-        send_to: Sequence[str] = (),
     ) -> Admission:
         """Keep a film with its analysis, unless the worklist has that film already.
 
         `details` is for a file whose header could be read and whose pixels could not.
         `findings` are the bundle's. With `refuse_deleted`, a deleted film raises DeletedError.
-        A new DICOM film's results are queued for the AE titles in `send_to`.
         """
         details = analysis.film.details if analysis.film else details or FilmDetails()
         analysis = analysis.model_copy(update={"file": stored_name(analysis.file)})
@@ -131,8 +129,6 @@ class Store:
                 kept = {"case_id": case_id, "heatmaps": heatmaps, "original": original}
                 connection.execute(films.insert(), kept)
                 incomplete.drop_beginnings(connection, case_id, analysis.file, original)
-            if row["is_dicom"]:
-                queue_results(connection, case_id, send_to)
             if row["study_key"]:
                 _join_laterals(connection, row["study_key"])
             queue = connection.execute(sa.select(cases.c.queue).filter_by(id=case_id)).scalar_one()
@@ -277,7 +273,7 @@ class Store:
     def warnings(self) -> list[str]:
         current = warnings.c.repeated_at > datetime.now(UTC) - WARNING_LIFE
         with self.database.reading() as connection:
-            return sorted(connection.scalars(sa.select(warnings.c.text).where(current)))
+            return sorted(set(connection.scalars(sa.select(warnings.c.text).where(current))))
 
     def version(self) -> tuple[Any, ...]:
         """Return a value that changes whenever a case or a verdict does."""

@@ -16,7 +16,7 @@ from uqcxr.review.cases import Mark, agreed_marks, first_read, standing
 from uqcxr.review.labelling import caveat_on
 from uqcxr.review.rows import DONE_AT, findings_by_bundle
 from uqcxr.review.schema import actions, cases
-from uqcxr.review.store import Store, open_store
+from uqcxr.review.store import Store
 
 CHANCE_LEVEL = 0.99
 NO_TIER = "no tier"
@@ -196,12 +196,3 @@ def flag_rates(store: Store, *, by_study_date: bool = False) -> FlagRates:
         drifted=(table.flagged < low) | (table.flagged > high),
     )
     return FlagRates(period, table.astype({"films": int, "flagged": int}))
-
-
-def agreement(_: object) -> pd.DataFrame:
-    return reading(open_store()).agreement
-
-
-def changed_reads(store: Store) -> tuple[int, int]:
-    figures = reading(store)
-    return figures.changed, figures.read_first

@@ -44,7 +44,10 @@ class Watcher:
         analyzer: Analyzer,
         folders: Sequence[Path],
         clock: Callable[[], float] = time.monotonic,
+        *,
+        films_only: bool = False,
     ) -> None:
+        self._films_only = films_only
         self._store, self._analyzer, self._folders, self._clock = store, analyzer, folders, clock
         self._seen: dict[Path, _Sighting] = {}
         self._present: set[Path] = set()
@@ -54,6 +57,13 @@ class Watcher:
         """For each folder that cannot be read now, what readers are told."""
         with store.database.reading() as connection:
             self._taken = {row.key: row.stamp for row in connection.execute(watched_files.select())}
+
+    def look(self) -> tuple[list[Path], float]:
+        """Return what is ready, and the seconds to wait before looking again."""
+        started = time.monotonic()
+        due = self.ready()
+        # A very large folder is looked through less often, so that it does not hold a core.
+        return due, 0 if due else max(0.5, 4 * (time.monotonic() - started))
 
     def ready(self) -> list[Path]:
         """Look through the folders once. Return the new files that are due, then some old ones."""
@@ -101,6 +111,7 @@ class Watcher:
             inputs,
             may_be_unfinished=lambda it: it.path in young,
             refuse_deleted=True,
+            films_only=self._films_only,
         ):
             if outcome.is_held_back:
                 held.add(outcome.input.path)

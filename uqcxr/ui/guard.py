@@ -19,7 +19,9 @@ KEY = secrets.token_urlsafe(24)
 """Without sign-in, it admits a browser whose connection is not seen to be this account's."""
 
 # Any other path is closed, such as /media, which Streamlit serves without asking who is there.
-_PUBLIC = re.compile(r"/(static/.+|scripts/.+|favicon\.png|manifest\.json|_stcore/health)")
+_PUBLIC = re.compile(
+    r"/(static/.+|scripts/.+|favicon\.png|manifest\.json|(_stcore/)?health|IHEInvokeImageDisplay)"
+)
 _PAGES = re.compile(rf"(/({'|'.join(PAGES)}))?/?|/(_stcore/stream|auth/log(in|out)|oauth2callback)")
 _DATA = re.compile(r"/(api|_stcore/upload_file)/.+")
 # Streamlit's dialog for a lost connection would take the keyboard, in the middle of a note.

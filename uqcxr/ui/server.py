@@ -19,7 +19,7 @@ from starlette.routing import Route
 from uqcxr.errors import ServerError, UqcxrError
 from uqcxr.imaging import decoding
 from uqcxr.imaging.limits import MEGABYTE
-from uqcxr.ui import access, api, shell
+from uqcxr.ui import access, api, shell, status
 from uqcxr.ui.analyse.listed_file import example_file
 from uqcxr.ui.components import WEB
 from uqcxr.ui.guard import KEY, Guard
@@ -51,6 +51,8 @@ def routes() -> list[Route]:
     return [
         Route(f"{_base()}/scripts/{{name:path}}", script),
         Route(f"{_base()}/api/{{group}}/{{name}}", api.endpoint, methods=["POST"]),
+        Route(f"{_base()}/health", status.health),
+        Route(f"{_base()}/IHEInvokeImageDisplay", status.invoke_image_display),
     ]
 
 

@@ -11,11 +11,12 @@ from pydicom.sr.coding import Code
 from pydicom.uid import ComprehensiveSRStorage
 
 from uqcxr.findings import Finding, display_name, finding_named
+from uqcxr.presentation.answer import Side, tier_in_words
 from uqcxr.presentation.wording import ranked_findings
 from uqcxr.results import CALL_WORDS, NOT_A_DEVICE, Call, FindingResult
 from uqcxr.review.cases import Case, Mark, RecordedAction, agreed_marks, disputed, standing
 from uqcxr.review.exports.dicom_source import derived_uid, instance_options
-from uqcxr.review.observations import Length, Side
+from uqcxr.review.observations import Length
 from uqcxr.review.settings import site_settings
 
 _SCHEME = "99UQCXR"
@@ -69,7 +70,8 @@ def structured_report(
         [hd.sr.TextContentItem(name, text, _CONTAINS) for name, text in texts if text]
     )
     content.ContentSequence.append(section)
-    signatures = [action.token for action in history if action.kind in ("signed", "undone")]
+    recorded = sorted(history, key=lambda action: action.recorded_at)
+    signatures = [action.token for action in recorded if action.kind in ("signed", "undone")]
     options = instance_options(case, source, _SERIES, "report", *signatures[-1:])
     report = hd.sr.ComprehensiveSR(
         evidence=[source],
@@ -167,7 +169,7 @@ def _texts(case: Case, history: Sequence[RecordedAction]) -> Iterator[tuple[Code
     comment, verdicts = codes.DCM.Comment, standing(history)
     remarks = [NOT_A_DEVICE]
     if case.analysis.tier and not verdicts:
-        remarks.append(f"Tier: {case.tier_in_words}.")
+        remarks.append(f"Tier: {tier_in_words(case.analysis)}.")
     if not verdicts and any(action.kind == "undone" for action in history):
         remarks.append("The signature on an earlier report was withdrawn.")
     remarks += [*([] if verdicts else case.reasons), *case.analysis.notices]

@@ -13,10 +13,10 @@ import sqlalchemy as sa
 
 from uqcxr.datasets.film_names import film_key
 from uqcxr.imaging.geometry import Orientation
+from uqcxr.presentation.answer import with_side
 from uqcxr.review.cases import RecordedAction, agreed_marks, standing
 from uqcxr.review.exports.pictures import shapes
 from uqcxr.review.labelling import FILM_COLUMNS, Labelled, Labelling, findings_in_use
-from uqcxr.review.observations import with_side
 from uqcxr.review.rows import histories
 from uqcxr.review.schema import accesses, cases
 from uqcxr.review.store import Store

@@ -1,4 +1,8 @@
-"""The summary page: counts, agreement by finding, and the flag rate over time."""
+"""The summary page: counts, waits, the audit, agreement by finding, and the flag rate over time."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -8,8 +12,8 @@ from uqcxr.findings import display_name
 from uqcxr.plots import markup
 from uqcxr.plots.style import AXIS, CONFIG, LAYOUT
 from uqcxr.presentation import palette
+from uqcxr.presentation.answer import TIER_WORDS
 from uqcxr.review import summary
-from uqcxr.review.labelling import site_verdicts
 from uqcxr.review.listing import CaseFilter, count_cases
 from uqcxr.review.store import Store, open_store
 from uqcxr.ui.reading.identities import is_on
@@ -25,10 +29,11 @@ _COLUMNS = {
 _STYLE = """
 .stApp { --page-padding: 4px 16px 8px; --page-gap: 8px; }
 [data-testid="stColumn"] { background: var(--surface); }
-.cells { margin-top: 6px; }
+.cells { margin-top: 6px; overflow-x: auto; }
+.cells thead th { white-space: normal; }
 .cells small { display: inline-block; width: 74px; font-size: 11px; }
 .cells td:not(:last-child) small { display: none; }
-.cells tbody :is(th, td) { height: clamp(24px, 3.6vh, 40px); }
+.cells tbody :is(th, td) { height: clamp(24px, 3vh, 34px); }
 """
 _DATES = {"Day of arrival": False, "Day of study": True}
 
@@ -43,15 +48,24 @@ def show_summary() -> None:
         return
     st.html(f"<style>{markup.styles()}{_STYLE}</style>")
     figures = {"Cases": counts["all"], "To read": counts["waiting"], "Signed": counts["signed"]}
+    read = _reading(store, store.version())
     with st.container(horizontal=True, gap="large"):
         for label, count in figures.items():
             st.metric(label, f"{count:,}", width="content")
-        changed, read_first = summary.changed_reads(store)
-        if read_first:
-            st.metric("First reads changed after the model", f"{changed:,} of {read_first:,}")
+        if counts["open"]:
+            st.metric("Critical, nobody told yet", f"{counts['open']:,}", width="content")
+        if read.read_first:
+            changed = f"{read.changed:,} of {read.read_first:,}"
+            st.metric("First reads changed after the model", changed, width="content")
+            st.metric("Changed to agree with it", f"{read.towards_model:,}", width="content")
     left, right = st.columns(2, border=True)
     with left:
-        _show_agreement(store)
+        _show_waits(read.waits)
+    with right:
+        _show_audit(read.audit)
+    left, right = st.columns([3, 2], border=True)
+    with left:
+        _show_agreement(read.agreement, read.caveat)
     with right:
         if blind:
             why = "Hidden under Read first, since it tells how many unread films are flagged."
@@ -60,9 +74,61 @@ def show_summary() -> None:
             _show_drift(store)
 
 
-def _show_agreement(store: Store) -> None:
+@st.cache_data(max_entries=1, show_spinner="Reading the verdicts…")
+def _reading(_store: Store, version: tuple[object, ...]) -> summary.Reading:
+    return summary.reading(_store)
+
+
+def _show_waits(waits: pd.DataFrame) -> None:
+    title = "From arrival to signature"
+    if waits.empty:
+        st.html(markup.missing(title, "No case is signed yet."))
+        return
+    cells = {
+        "Signed": waits.signed.map("{:,}".format),
+        "Half within": waits["median"].map(_duration),
+        "Nine in ten within": waits.slowest_tenth.map(_duration),
+    }
+    reading = "The wait for a case's first signature. Cases still to read are not counted."
+    st.html(markup.heading(title, reading) + _by_tier(cells, waits.tier))
+
+
+def _show_audit(audit: pd.DataFrame) -> None:
+    title = "What the audit found"
+    if audit.empty:
+        st.html(markup.missing(title, "No audit film is signed yet."))
+        return
+    cells: dict[str, Iterable[str]] = {
+        "Signed": audit.signed.map("{:,}".format),
+        "With a finding": audit.found.map("{:,}".format),
+        "Share, 95% interval": _shares(audit.share, audit),
+    }
+    found = sum(audit.findings, Counter[str]()).most_common()
+    named = ", ".join(f"{display_name(name, in_sentence=True)} {count:,}" for name, count in found)
+    reading = f"Unflagged films, drawn at random. Readers found: {named or 'nothing'}."
+    st.html(markup.heading(title, reading) + _by_tier(cells, audit.tier))
+
+
+def _by_tier(cells: Mapping[str, Iterable[str]], tiers: "pd.Series[Any]") -> str:
+    names = [TIER_WORDS.get(tier, "No tier") for tier in tiers]
+    return markup.table(pd.DataFrame({title: list(it) for title, it in cells.items()}, index=names))
+
+
+def _shares(shares: "pd.Series[float]", table: pd.DataFrame) -> list[str]:
+    return [
+        "none yet" if pd.isna(share) else f"{share:.0%} ({low:.0%} to {high:.0%})"
+        for share, low, high in zip(shares, table.low, table.high, strict=True)
+    ]
+
+
+def _duration(minutes: float) -> str:
+    if minutes < 120:
+        return f"{minutes:.0f} min" if minutes >= 1 else "1 min"
+    return f"{minutes / 60:.1f} hours" if minutes < 48 * 60 else f"{minutes / 1440:.1f} days"
+
+
+def _show_agreement(table: pd.DataFrame, caveat: str | None) -> None:
     title = "Agreement with the model"
-    table, caveat = _agreement(store, store.version())
     agreed = (table.confirmed + table.cleared).sum()
     firm = agreed + (table.false_alarms + table.missed).sum()
     if not table.marked.any():
@@ -73,22 +139,13 @@ def _show_agreement(store: Store) -> None:
         f"present and the model had called unlikely: {table.missed.sum():,}."
     )
     cells = table[list(_COLUMNS)].map("{:,}".format).rename(columns=_COLUMNS)
-    cells["Agreement, 95% interval"] = [
-        "none yet" if pd.isna(share) else f"{share:.0%} ({low:.0%} to {high:.0%})"
-        for share, low, high in zip(table.agreement, table.low, table.high, strict=True)
-    ]
+    cells["Agreement, 95% interval"] = _shares(table.agreement, table)
     cells.index = pd.Index(table.finding.map(display_name))
     st.html(markup.heading(title, reading) + markup.table(cells))
     st.caption(
         "Columns are the model's call and the readers' mark. Agreement counts suspected and "
         f"unlikely only, on the films that were read. {caveat or ''}"
     )
-
-
-@st.cache_data(max_entries=1, show_spinner="Reading the verdicts…")
-def _agreement(_store: Store, version: tuple[object, ...]) -> tuple[pd.DataFrame, str | None]:
-    site = site_verdicts(_store)
-    return summary.agreement(site), site.caveat
 
 
 def _show_drift(store: Store) -> None:

@@ -1,0 +1,155 @@
+import io
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pydicom
+import pytest
+from pynetdicom import AE, AllStoragePresentationContexts, evt
+
+from tests.browser.driving import free_port
+from tests.pacs.peers import eventually
+from tests.review.made_up import analysis_of, as_lateral, dicom, sign, undo, with_regions
+from tests.review.programs import assert_valid_dicom
+from uqcxr.pacs import outbox
+from uqcxr.pacs.inbox import Inbox
+from uqcxr.pacs.sender import Sender
+from uqcxr.pacs.status import read_status
+from uqcxr.review.database import Database, database_url
+from uqcxr.review.deliveries import queue_results
+from uqcxr.review.listing import CaseFilter, case_ids
+from uqcxr.review.retention import purge
+from uqcxr.review.settings import Dicom
+from uqcxr.review.store import Store
+
+
+class Archive:
+    """A destination that, unlike a real one, shows what it was sent twice."""
+
+    def __init__(self):
+        self.port, self.files, self.statuses = free_port(), [], []
+        self.address, self.entity = f"PACS@127.0.0.1:{self.port}", AE("PACS")
+        self.entity.supported_contexts = AllStoragePresentationContexts
+
+    def start(self):
+        handlers = [(evt.EVT_C_STORE, self._store)]
+        self.entity.start_server(("127.0.0.1", self.port), block=False, evt_handlers=handlers)
+
+    def _store(self, event):
+        self.files.append(event.encoded_dataset())
+        return self.statuses.pop(0) if self.statuses else 0
+
+    @property
+    def objects(self):
+        return [pydicom.dcmread(io.BytesIO(data)) for data in self.files]
+
+    def sent_by(self, store):
+        settings = Dicom(send_to=[self.address])
+        Sender(store, settings, *settings.send_to, threading.Event()).send_due()
+        return [each.get("VerificationFlag", "picture") for each in self.objects]
+
+
+@pytest.fixture
+def archive():
+    yield (made := Archive())
+    made.entity.shutdown()
+
+
+def received(store, seed, change=lambda it: with_regions(it, "Effusion", "left"), **options):
+    case_id = store.add(change(analysis_of(dicom(seed), **options)), dicom(seed)).case_id
+    with store.database.writing() as connection:
+        queue_results(connection, case_id, ["PACS"])
+    return case_id
+
+
+def test_each_signature_and_its_undo_replaces_the_report_before(store, archive, tmp_path):
+    archive.start()
+    case_id = received(store, 1)
+    assert archive.sent_by(store) == ["UNVERIFIED", "picture"]
+    undo(store, case_id, sign(store, case_id))
+    assert received(store, 1) == case_id
+    assert archive.sent_by(store)[2:] == []
+    token = sign(store, case_id, Effusion="absent")
+    assert archive.sent_by(store)[2:] == ["VERIFIED"]
+    undo(store, case_id, token)
+    assert archive.sent_by(store)[3:] == ["UNVERIFIED"]
+
+    first, _, signed, withdrawn = archive.objects
+    (series,) = withdrawn.PredecessorDocumentsSequence[0].ReferencedSeriesSequence
+    replaced = [each.ReferencedSOPInstanceUID for each in series.ReferencedSOPSequence]
+    assert replaced == [first.SOPInstanceUID, signed.SOPInstanceUID]
+    assert b"was withdrawn" in archive.files[3]
+    for data in archive.files:
+        assert_valid_dicom(data, tmp_path)
+
+
+def test_an_unanalysed_film_sends_only_its_readers_report(sqlite_store, archive, tmp_path):
+    archive.start()
+    case_id = received(sqlite_store, 1, as_lateral)
+    assert archive.sent_by(sqlite_store) == []
+    token = sign(sqlite_store, case_id, "A^B=C\\D" + "é" * 80, Mass="present")
+    assert archive.sent_by(sqlite_store) == ["VERIFIED"]
+    undo(sqlite_store, case_id, token, "A^B=C\\D" + "é" * 80)
+    assert archive.sent_by(sqlite_store) == ["VERIFIED", "UNVERIFIED"]
+    for data in archive.files:
+        assert_valid_dicom(data, tmp_path)
+
+
+def test_results_wait_out_a_destination_that_is_down_or_refuses(sqlite_store, archive):
+    received(sqlite_store, 1)
+    assert archive.sent_by(sqlite_store) == []
+    assert "does not answer" in read_status(sqlite_store).warnings[0]
+    assert list(purge(sqlite_store, 0)) == []
+    archive.statuses = [0xA700, 0xB000]
+    archive.start()
+    eventually(lambda: archive.sent_by(sqlite_store) and not read_status(sqlite_store).unsent)
+    refused, _, again = archive.objects
+    assert refused.SOPInstanceUID == again.SOPInstanceUID
+    assert read_status(sqlite_store).errors == {}
+
+
+def test_the_most_pressing_case_goes_first(sqlite_store, archive):
+    archive.start()
+    received(sqlite_store, 1, priority=0), received(sqlite_store, 2)
+    archive.sent_by(sqlite_store)
+    assert [each.AccessionNumber for each in archive.objects] == ["ACC2", "ACC2", "ACC1", "ACC1"]
+
+
+def test_two_servers_send_nothing_twice(store, archive):
+    archive.start()
+    for seed in range(3):
+        sign(store, received(store, seed))
+    servers = [store, Store(Database(database_url()))]
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(archive.sent_by, servers))
+    servers[1].database.engine.dispose()
+    uids = [each.SOPInstanceUID for each in archive.objects]
+    assert len(uids) == len(set(uids)) == 9
+
+
+def test_what_a_killed_server_held_is_sent_after_its_lease(sqlite_store, archive, monkeypatch):
+    archive.start()
+    received(sqlite_store, 1)
+    outbox.Outbox(sqlite_store, "PACS").claim()
+    monkeypatch.setattr(outbox, "LEASE", timedelta(seconds=0.2))
+    outbox.Outbox(sqlite_store, "PACS").claim()
+    assert eventually(lambda: archive.sent_by(sqlite_store)) == ["picture"]
+
+
+def test_silent_mode_records_and_queues_nothing(sqlite_store, archive, serve):
+    Inbox().prepare()
+    Inbox().put(dicom(1))
+    serve(silent=True, dicom={"send_to": [archive.address]})
+    eventually(lambda: not Inbox().waiting())
+    sign(sqlite_store, *case_ids(sqlite_store, CaseFilter()))
+    assert read_status(sqlite_store).unsent == 0
+
+
+def test_readers_are_warned_while_no_film_arrives(sqlite_store, serve):
+    def is_warned():
+        return "No film has arrived" in "".join(sqlite_store.warnings())
+
+    serve(quiet_minutes=30)._started -= timedelta(minutes=31)
+    eventually(is_warned)
+    Inbox().put(dicom(1))
+    eventually(lambda: not is_warned())
