@@ -19,11 +19,11 @@ from playwright.sync_api import Page, sync_playwright
 from scipy.special import expit
 from sklearn import metrics
 
+from benchmarks.films import png_film
 from benchmarks.rows import Row, seconds
-from tests.browser.charts import choose, go_to, wait_until_drawn
-from tests.browser.driving import Server, launch_chromium, open_analyse
+from tests.browser.charts import choose, go_to, open_tab, wait_until_drawn
+from tests.browser.driving import Server, launch_chromium, open_analyse, wait_for_run
 from uqcxr.evidence import causes
-from uqcxr.evidence.filters import Filters, matching
 from uqcxr.evidence.loading import from_predictions
 from uqcxr.findings import NIH_NAMES
 from uqcxr.paths import cache_folder
@@ -36,6 +36,14 @@ _FIRST_WORDS = {
     "Uncertainty": "What the uncertainty is made of",
     "Errors": "Labelled:",
 }
+# It waits for other tiles than before, or with null for their pictures.
+_GALLERY_SHOWN = """(before) => {
+  const hosts = [...document.querySelectorAll(".st-key-film-list *")];
+  const gallery = hosts.find((host) => host.shadowRoot)?.shadowRoot.querySelector(".film-gallery");
+  const isWhole = before !== null || !gallery.querySelector("[data-picture]:empty");
+  return gallery && gallery.textContent !== before && isWhole &&
+    [gallery.textContent, performance.now()];
+}"""
 
 
 def run() -> Iterator[Row]:
@@ -68,8 +76,6 @@ def slices(folder: Path) -> Iterator[Row]:
     source = from_predictions(folder / "predictions.csv", folder / "labels.csv")
     took, films = seconds(partial(causes.slices, source), 1), f"{len(source.films):,} films"
     yield Row(f"{len(causes.tested_slices(source)):,} slices, {films}", f"{took:.1f} s")
-    took = seconds(partial(matching, source, Filters(groups={"site": "3"})), 3)
-    yield Row(f"Filtering by a column, {films}", f"{took:.2f} s")
 
 
 def pages(folder: Path) -> Iterator[Row]:
@@ -80,7 +86,9 @@ def pages(folder: Path) -> Iterator[Row]:
     }
     with (
         sync_playwright() as playwright,
-        Server(folder, env={"UQCXR_CACHE": cache_folder()}).wait() as server,
+        Server(
+            folder, "--films", _write_films(folder), env={"UQCXR_CACHE": cache_folder()}
+        ).wait() as server,
     ):
         page = launch_chromium(playwright).new_page(viewport={"width": 1366, "height": 768})
         open_analyse(page, server)
@@ -93,10 +101,15 @@ def pages(folder: Path) -> Iterator[Row]:
             for title, words in _FIRST_WORDS.items():
                 if title not in visits:
                     visits[title] = _timed(page, partial(go_to, page, title), words)
+            visits["Causes"] = _timed(
+                page, partial(open_tab, page, "Causes", ""), "Near-duplicates"
+            )
             yield Row(
                 f"First visit to a page, on {name}",
                 ", ".join(f"{title} {took:.1f} s" for title, took in visits.items()),
             )
+            if option:
+                yield from gallery(page, name)
             go_to(page, "Performance")
             wait_until_drawn(page, _FIRST_WORDS["Performance"])
             answers = [
@@ -105,6 +118,44 @@ def pages(folder: Path) -> Iterator[Row]:
             ]
             took = statistics.median(answers)
             yield Row(f"Choosing a finding from its menu, on {name}", f"{took:.2f} s")
+
+
+def gallery(page: Page, name: str) -> Iterator[Row]:
+    """Time from the key or click until the tiles show, and until all have their pictures."""
+    open_tab(page, "Films", "Labelled:")
+    page.get_by_text("Only films at hand").click()
+    page.locator(".viewer.painted").wait_for()
+    wait_for_run(page)
+    press = page.keyboard.press
+    acts = {
+        "Opening the gallery": partial(press, "g"),
+        "The gallery's next page": partial(press, "PageDown"),
+        "Similar films": partial(press, "s"),
+        "Filtering the gallery": page.get_by_role("option", name="Misses", exact=True).click,
+    }
+    text = ""
+    for work, act in acts.items():
+        if work.startswith("Filtering"):
+            page.get_by_role("combobox", name="Kind").click()
+        time.sleep(2)  # A visitor looks at the films, while the next page's are fetched.
+        began = page.evaluate("performance.now()")
+        act()
+        text, tiles = page.wait_for_function(_GALLERY_SHOWN, arg=text).json_value()
+        _, pictures = page.wait_for_function(f"() => ({_GALLERY_SHOWN})(null)").json_value()
+        yield Row(
+            f"{work}, on {name}",
+            f"{(tiles - began) / 1000:.2f} s; {(pictures - began) / 1000:.2f} s with 24 thumbnails "
+            "made from PNGs of 1,024 pixels",
+        )
+
+
+def _write_films(folder: Path) -> Path:
+    """Give the smaller source's every film a file. They are links to one picture."""
+    film = png_film(folder, 0)
+    (folder / "films").mkdir()
+    for index in range(FILMS):
+        (folder / f"films/film-{index}.png").symlink_to(film)
+    return folder / "films"
 
 
 def _write_tables(folder: Path, count: int) -> tuple[pd.DataFrame, np.ndarray]:

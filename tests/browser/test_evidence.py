@@ -125,6 +125,8 @@ def test_every_page_draws_on_every_other_source(page, site, test_films, tmp_path
         wait_until_drawn(page, f" {films:,} films")
         visit_every_page(page, films)
     expect(page.locator(".viewer.painted")).to_be_visible()
+    page.keyboard.press("g")
+    expect(page.locator(".film-gallery img")).to_have_count(3)
     expect(page.get_by_text("Jane Doe")).to_have_count(0)
 
     upload(page, *write_tables(test_films.take(test_films.films.index[:300]), tmp_path))
@@ -188,6 +190,67 @@ def test_a_click_on_the_map_opens_its_film(page, site):
     click_mark(page, panel(page, "Every film").locator(".scatterlayer .point"))
     wait_until_drawn(page, "Labelled:")
     assert query_of(page)["film"] == "case-2"
+
+
+def test_the_gallery_pages_through_a_selection_and_leads_to_similar_films(
+    page, site, test_films, boxed
+):
+    chosen = Filters(finding="Effusion", label="present")
+    films, tiles = matching(test_films, chosen), page.locator(".film-gallery li")
+    visit(page, site, "errors?finding=Effusion&label=present&layout=gallery", "1 to 24 of")
+    page.get_by_role("button", name="Next").click()
+    expect(tiles.first).to_contain_text(films["film"].iloc[24])
+    page.go_back()
+    expect(tiles.first).to_contain_text(films["film"].iloc[0])
+    page.get_by_text("Only films at hand (1)").click()
+    expect(tiles).to_have_count(1)
+    expect(tiles.locator("img")).to_have_js_property("naturalHeight", 256)
+    page.get_by_text("Only films at hand (1)").click()
+    expect(tiles).to_have_count(24)
+    tiles.nth(2).click()
+    expect(page.locator(".film-heading")).to_contain_text(films["film"].iloc[2])
+    page.keyboard.press("s")
+    like = film_token(test_films, films.index[2])
+    similar = matching(test_films, Filters(finding="Effusion", like=like))
+    expect(tiles.nth(1)).to_contain_text(similar["film"].iloc[1])
+    assert query_of(page) == {"finding": "Effusion", "like": like, "layout": "gallery"}
+
+
+def test_marks_on_labels_outlast_a_cut_connection_and_a_reload_and_reach_another_tab(
+    new_page, site
+):
+    page, other, address = (
+        new_page(),
+        new_page(),
+        "errors?source=run:three&finding=Mass&kind=missed",
+    )
+    source = source_of(*own_tables())
+    rows = matching(source, Filters(finding="Mass", kind="missed")).index
+    visit(other, site, address, "Labelled:")
+    visit(page, site, f"{address}&layout=gallery", "1 to 24 of")
+    expect(page.locator(".film-gallery li")).to_have_count(24)
+    page.keyboard.press("a")
+    page.route("**/api/labels/mark", lambda route: route.abort())
+    page.keyboard.press("c")
+    page.keyboard.press("t")
+    page.get_by_role("textbox", name="Tags").fill("<b>drain")
+    page.keyboard.press("Enter")
+    expected = ["kept", "corrected to absent", "<b>drain", ""]
+    for reloaded in (False, True):
+        if reloaded:
+            page.reload()
+        expect(page.get_by_text("keeps your marks until they are saved")).to_be_visible()
+        for place, words in enumerate(expected):
+            expect(page.locator(".marks").nth(place)).to_have_text(words)
+    page.unroute("**/api/labels/mark")
+    expect(other.locator(".marks").nth(2)).to_have_text("<b>drain")
+    other.keyboard.press("a")
+    expect(page.get_by_role("button", name="Save labels (2)")).to_be_visible()
+    with page.expect_download() as saved:
+        page.get_by_role("button", name="Save labels").click()
+    table = pd.read_csv(saved.value.path())
+    assert table.index[table["Mass"] != source.films["Mass"]].tolist() == [rows[1]]
+    assert table["tags"].dropna().to_dict() == {rows[2]: "<b>drain"}
 
 
 def test_choices_follow_to_the_next_page_and_back_undoes_them(page, site):
@@ -295,6 +358,7 @@ def test_hiding_identities_takes_the_sites_own_names_off_the_errors_page(
     frames = []
     page.on("websocket", lambda socket: socket.on("framereceived", lambda it: frames.append(it)))
     visit(page, site, "errors?source=run:own", "Film 1")
+    expect(page.get_by_role("button", name="Save labels")).to_be_disabled()
     with page.expect_download() as saved:
         page.get_by_role("button", name="Table").click()
     assert set(pd.read_csv(saved.value.path())["film"]) == {f"Film {n + 1}" for n in range(40)}

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from sklearn import metrics as oracle
 
 from tests.evidence.made_up import (
@@ -123,6 +124,26 @@ def test_a_folder_with_training_patients_is_called_flattering(uqcxr, bundle, tmp
     saved = runs.open_run("site")
     assert saved.film_folder == folder
     assert "flatter" in saved.cautions[0]
+
+
+def test_a_test_film_that_is_also_in_train_is_named(uqcxr, bundle, tmp_path, monkeypatch):
+    scored, folder, rng = outputs(40, 5), tmp_path / "site", np.random.default_rng(0)
+    films = scored.films.assign(split="test")
+    films = pd.concat([films, films[:1].assign(film="copy.png", patient="other", split="train")])
+    folder.mkdir()
+    films.to_csv(folder / "labels.csv", index=False)
+    for film in scored.films["film"]:
+        picture = Image.fromarray(rng.integers(256, size=(32, 32), dtype=np.uint8))
+        picture.resize((256, 256)).save(folder / film, "PNG")
+    picture.resize((200, 200)).save(folder / "copy.png")
+    monkeypatch.setattr(scoring, "score_dataset", lambda *_: scored)
+    options = "evaluate", "--bundle", bundle.folder, "--data", folder, "--samples=20"
+    printed = uqcxr(*options, "--save=site")
+    assert "near-duplicate in another split: 1 of 40" in printed.err
+    assert f"{film} test copy.png train" in " ".join(printed.out.split())
+    saved = runs.open_run("site")
+    assert saved.unscored["film"].tolist() == saved.duplicates["copy"].tolist() == ["copy.png"]
+    assert json.loads(uqcxr(*options, "--no-duplicates", "--json").out)["duplicates"] is None
 
 
 def test_a_table_brings_its_own_findings_and_columns(evaluated, tmp_path):

@@ -1,5 +1,6 @@
 import shutil
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,8 @@ import pytest
 
 from tests.evidence.made_up import OWN_FINDINGS, own_tables, source_of, write_tables
 from uqcxr.errors import RunError
-from uqcxr.evidence import runs, scores
+from uqcxr.evaluation.bootstrap import Resamples
+from uqcxr.evidence import causes, decisions, runs, scores
 from uqcxr.evidence.loading import from_predictions
 
 
@@ -28,6 +30,21 @@ def test_a_run_keeps_its_own_findings_and_extra_columns():
     runs.save_run(saved, "own")
     assert runs.open_run("own").findings == OWN_FINDINGS
     pd.testing.assert_frame_equal(runs.open_run("own").films, saved.films, check_dtype=False)
+
+
+def test_a_run_brings_its_slow_tables_along(monkeypatch):
+    saved = replace(source_of(*own_tables()), samples=None)
+    runs.save_run(saved, "own")
+    opened = runs.open_run("own")
+    with monkeypatch.context() as patch:
+        patch.delattr(Resamples, "counts")
+        patch.delattr(causes, "group_areas")
+        for table in (causes.slices, causes.shortcuts, decisions.call_rates):
+            pd.testing.assert_frame_equal(table(opened), table(saved), check_dtype=False)
+    monkeypatch.setattr(runs, "_TABLES_FILE", "tables-of-a-later-release.json")
+    pd.testing.assert_frame_equal(
+        *(scores.by_finding(s, "auprc") for s in (opened, runs.open_run("own")))
+    )
 
 
 def test_a_run_is_never_written_over(source):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from urllib.parse import parse_qsl
 
 import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 import pytest
 
@@ -19,6 +20,7 @@ from tests.evidence.made_up import (
 )
 from uqcxr.errors import MissingEvidenceError
 from uqcxr.evidence import aggregating
+from uqcxr.evidence.duplicates import COLUMNS
 from uqcxr.evidence.filters import Filters, matching
 from uqcxr.evidence.loading import from_bundle
 from uqcxr.findings import NIH_NAMES
@@ -71,7 +73,9 @@ def aggregated(folder, findings):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(aggregating, "MOST_SAMPLES", 50)
         tables = aggregating.compute_aggregates(bundle, folder, lambda _: None)
-    return replace(from_bundle(bundle), aggregates=tables, samples=50)
+    source = from_bundle(bundle)
+    pair = pd.DataFrame([(source.films["film"][0], "test", "a.png", "train", 1)], columns=COLUMNS)
+    return replace(source, aggregates=tables, samples=50, duplicates=pair)
 
 
 def films_behind(source, query):
@@ -114,6 +118,10 @@ def test_a_chart_has_a_reading_a_sample_a_table_and_a_valid_figure(source, panel
     chart = panel.draw(view)
     check(chart)
     if chart.figure is not None:
+        assert {trace.type for trace in chart.figure.data} <= {
+            "scatter",
+            "bar",
+        }  # The pages' build.
         go.Figure(chart.figure.to_dict())  # Raises on any setting that Plotly does not know.
 
 
@@ -134,7 +142,10 @@ def assert_no_other_findings(charts):
 def test_every_chart_follows_the_sources_own_findings():
     own = source_of(*own_tables())
     charts = drawn(View(own, own, column="site"), PANELS)
-    assert set(charts) == FROM_LABELS | NEED_BOTH_LABELS | NEED_COLUMNS | {"against-the-paper"}
+    assert set(charts) == FROM_LABELS | NEED_BOTH_LABELS | NEED_COLUMNS | {
+        "against-the-paper",
+        "map-of-the-films",
+    }
     assert_no_other_findings(charts)
     assert "ET tube" in charts["auroc-by-finding"].figure.layout.yaxis.ticktext
     assert set(drawn(View(own, filters=Filters(finding="ET tube")), BY_FINDING)) == set(charts) & {

@@ -47,6 +47,9 @@ def evaluate(
         int | None,
         typer.Option(min=20, max=100_000, help="Bootstrap samples. [default: up to 1000]"),
     ] = None,
+    duplicates: Annotated[
+        bool, typer.Option(help="With --data, read every split's films to find copies among them.")
+    ] = True,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the charts as one HTML file.")
@@ -67,7 +70,7 @@ def evaluate(
 
     if save is not None:
         runs.check_unused(save)
-    source = _load(bundle, data, predictions, labels, split)
+    source = _load(bundle, data, predictions, labels, split, duplicates)
     source = _with_options(source, threshold, samples)
     for note in (*source.notes, *source.warnings):
         tell(note)
@@ -90,6 +93,7 @@ def _load(
     predictions: Path | None,
     labels: Path | None,
     split: str | None,
+    duplicates: bool,
 ) -> "Source":
     from uqcxr.bundle import Bundle
     from uqcxr.evidence import loading
@@ -100,7 +104,9 @@ def _load(
         )
     if data:
         with progress_bar() as progress:
-            return loading.from_folder(Bundle(bundle), data, split, progress)
+            return loading.from_folder(
+                Bundle(bundle), data, split, progress, seek_duplicates=duplicates
+            )
     return loading.from_bundle(Bundle(bundle), split or "test")
 
 
@@ -139,6 +145,12 @@ def _lines(source: "Source") -> Iterator[str]:
     if len(shortcuts := causes.shortcuts(source)):
         yield "\n== Shortcuts: the AUROC of a column alone, and the model's within its groups"
         yield _as_text(causes.shortcut_cells(shortcuts))
+    if (pairs := source.duplicates) is not None:
+        yield f"\n== Near-duplicates across splits: {len(pairs):,}"
+        if len(pairs):
+            yield pairs[: causes.MOST_SHOWN].to_string(index=False)
+        if len(pairs) > causes.MOST_SHOWN:
+            yield "--json lists them all."
     if sentences := answers.all_answers(source):
         yield "\n== The open questions"
         yield from sentences

@@ -5,6 +5,8 @@ patient counts, so one matrix product gives a sum under all resamples at once, a
 copied or sorted twice. Results have a last axis of draws; draw 0 is the films as they are.
 """
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
@@ -23,16 +25,20 @@ class Resamples:
     ) -> None:
         names, self.patient = np.unique(np.asarray(patients), return_inverse=True)
         self.weights = np.asarray(weights, np.float64)
-        self.patients, self.samples = len(names), samples
-        generator = np.random.default_rng(seed)
-        self.counts = np.ones((self.patients, 1 + samples))
-        """(patient, draw): how many times each patient is in each resample."""
-        for draw in range(1, 1 + samples):
-            drawn = generator.integers(self.patients, size=self.patients)
-            self.counts[:, draw] = np.bincount(drawn, minlength=self.patients)
+        self.patients, self.samples, self.seed = len(names), samples, seed
         films = np.arange(len(self.patient))
         self.by_patient = sparse.csr_array((self.weights, (self.patient, films)))
         """(patient, film): the weights of each patient's films."""
+
+    @cached_property
+    def counts(self) -> Floats:
+        """(patient, draw): how many times each patient is in each resample."""
+        generator = np.random.default_rng(self.seed)
+        counts = np.ones((1 + self.samples, self.patients), np.uint8)
+        for row in counts[1:]:
+            drawn = generator.integers(self.patients, size=self.patients)
+            row[:] = np.bincount(drawn, minlength=self.patients)
+        return np.ascontiguousarray(counts.T, np.float64)
 
     def totals(self, values: Floats) -> Floats:
         """Sum (film, column) to (column, draw)."""

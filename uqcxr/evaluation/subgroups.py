@@ -18,6 +18,7 @@ BLANK, OTHERS = "(blank)", "(others)"
 _LEAST_PATIENTS = 5
 _MOST_GROUPS, _MOST_NUMBERS = 100, 50
 _FILMS_A_CLUSTER, _MOST_CLUSTERS = 150, 12
+_MOST_FITTED = 5000
 
 
 def groupings(films: pd.DataFrame, extras: Sequence[str]) -> dict[str, Grouping]:
@@ -37,7 +38,8 @@ def clusters(features: AnyFloats) -> Grouping:
     from sklearn.cluster import KMeans  # It is slow to import.
 
     count = np.clip(len(features) // _FILMS_A_CLUSTER, 1, _MOST_CLUSTERS)
-    found = KMeans(count, n_init=1, random_state=0).fit_predict(features.astype(np.float64))
+    fitted_on = features[:: -(-len(features) // _MOST_FITTED)]
+    found = KMeans(count, n_init=1, random_state=0).fit(fitted_on).predict(features)
     sizes = np.bincount(found)
     numbers = pd.Index([str(number + 1) for number in range(len(sizes))])
     return pd.Categorical.from_codes(np.argsort(np.argsort(-sizes))[found], numbers)

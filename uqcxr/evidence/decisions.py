@@ -10,6 +10,7 @@ from uqcxr.evaluation.bootstrap import group_totals, ratio, totals
 from uqcxr.evaluation.intervals import share_intervals, shares
 from uqcxr.evidence.metric_tables import ALL, exact, stack
 from uqcxr.evidence.source import Source, remembered
+from uqcxr.presentation.answer import TIER_WORDS
 from uqcxr.results import TIERS
 from uqcxr.uncertainty.conformal import NEGATIVE, POSITIVE, UNCERTAIN
 from uqcxr.uncertainty.stored import Floats, Mask
@@ -102,7 +103,7 @@ def tier_shares(source: Source) -> pd.DataFrame:
     """Return the share of films, and of pneumothoraces, in each tier and in the first three."""
     inside = source.need_scored().assessment.tiers[:, None] == np.array(TIERS)
     inside = np.column_stack([inside, inside[:, :3].any(1)])
-    names = [*(tier.replace("clear", "probably clear").capitalize() for tier in TIERS), QUEUED]
+    names = [*(TIER_WORDS[tier] for tier in TIERS), QUEUED]
     targets = {"share": np.ones(len(inside), bool), **_pneumothoraces(source)}
     return stack(
         *(

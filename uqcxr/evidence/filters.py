@@ -5,7 +5,7 @@ import hashlib
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 from urllib.parse import urlencode
 
 import numpy as np
@@ -14,8 +14,10 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from uqcxr.errors import MissingEvidenceError
+from uqcxr.evidence.duplicates import copies
 from uqcxr.evidence.mistakes import CALLS, LABELS, NO_FINDING, Kind, cells_of, films_labelled
 from uqcxr.evidence.outlines import boxed
+from uqcxr.evidence.similarity import distances
 from uqcxr.evidence.source import Source, remembered
 from uqcxr.imaging.demographics import OLDEST
 from uqcxr.uncertainty.conformal import POSITIVE
@@ -38,9 +40,10 @@ OUTCOMES = {
 """What came of a film's label and call, and its name on screen."""
 _Share = Annotated[float, Field(ge=0, le=1)]
 _Years = Annotated[float, Field(ge=0, le=OLDEST)]
-_OF_PATIENTS = {"sex", "view", "age_min", "age_max", "labelled", "picked", "groups"}
+_OF_PATIENTS = {"sex", "view", "age_min", "age_max", "labelled", "picked", "groups", "copied"}
 GROUP = "group."
 """Before a column's name, the parameter that holds one of its groups."""
+_PATIENT = ("sex", "age", "view", "weight")
 _MOST_PICKED_BYTES = 1 << 20
 
 
@@ -69,7 +72,11 @@ class Filters(BaseModel):
     boxed: bool = False
     picked: str | None = None
     """Films chosen on a chart, as `pack_rows` writes them."""
+    copied: bool = False
+    """Only films with a near-duplicate in another split."""
     order: Order = "worst"
+    like: str | None = None
+    """A film, as `film_token` writes it. In place of `order`, the most similar come first."""
 
     def parameters(self, only: set[str] | None = None) -> dict[str, object]:
         """Return those that are set, as a URL holds them."""
@@ -107,19 +114,49 @@ def link(**filters: object) -> str:
     return urlencode({name: value for name, value in filters.items() if value is not None})
 
 
-def matching(source: Source, filters: Filters, at_hand: Mask | None = None) -> pd.DataFrame:
-    """Return a row for each film that passes, with its foremost finding that does.
+class Cells(NamedTuple):
+    """Films, each with one of its findings. It indexes any (film, finding) array."""
 
-    The index is the film's row.
-    """
+    rows: NDArray[np.intp]
+    findings: NDArray[np.intp]
+
+    def part(self, places: slice) -> "Cells":
+        return Cells(self.rows[places], self.findings[places])
+
+
+def matching(source: Source, filters: Filters) -> pd.DataFrame:
+    """Return a row for each film that passes. The index is the film's row."""
+    return with_uncertainty(source, passing(source, filters))
+
+
+def passing(source: Source, filters: Filters, at_hand: Mask | None = None) -> Cells:
+    """Return the films that pass, in order, each with its foremost finding that does."""
     cells = _cells(source, filters) & passing_films(source, filters)[:, None]
     if at_hand is not None:
         cells &= at_hand[:, None]
     rows = np.flatnonzero(cells.any(1))
-    standing = np.where(cells[rows], _standing(source, filters.order)[rows], -1)
-    order = np.argsort(-standing.max(1), kind="stable")
-    cell = rows[order], standing.argmax(1)[order]
-    films, present = source.films.iloc[cell[0]], source.labels[cell] == 1
+    standing = np.where(cells, _standing(source, filters.order), -1)
+    findings = standing.argmax(1)[rows]
+    places = -standing[rows, findings]
+    if filters.like:
+        if (row := row_of(source, filters.like)) is None:
+            raise MissingEvidenceError("This link compares with a film that is not in this source.")
+        places = distances(source, row)[rows]
+    order = np.argsort(places, kind="stable")
+    return Cells(rows[order], findings[order])
+
+
+def with_uncertainty(source: Source, cell: Cells) -> pd.DataFrame:
+    """Do as `described` does, with the uncertainty, which is slow to rank on a large source."""
+    table, kind = described(source, cell), "epistemic" if source.has_members else "total"
+    table.insert(6, kind, _uncertainty(source)[cell])
+    table.insert(7, "uncertainty", uncertainty_ranks(source)[cell])
+    return table
+
+
+def described(source: Source, cell: Cells) -> pd.DataFrame:
+    """Return each film's name, label, answer and patient. The index is its row."""
+    films, present = source.films[["film", *_PATIENT]].iloc[cell.rows], source.labels[cell] == 1
     outcomes = {
         "missed": source.missed[cell],
         "false_alarm": source.false_alarms[cell],
@@ -128,16 +165,14 @@ def matching(source: Source, filters: Filters, at_hand: Mask | None = None) -> p
     }
     answers = {
         "film": films["film"].to_numpy(),
-        "finding": np.array(source.findings)[cell[1]],
+        "finding": np.array(source.findings)[cell.findings],
         "label": np.where(present, "present", "absent"),
         "call": np.array(list(CALLS))[source.calls[cell] - min(CALLS.values())],
         "probability": source.probability[cell],
         "outcome": np.select(list(outcomes.values()), list(outcomes), "absent"),
-        "epistemic" if source.has_members else "total": _uncertainty(source)[cell],
-        "uncertainty": uncertainty_ranks(source)[cell],
     }
-    patients = {column: films[column].to_numpy() for column in ("sex", "age", "view", "weight")}
-    return pd.DataFrame(answers | patients, index=cell[0])
+    patients = {column: films[column].to_numpy() for column in _PATIENT}
+    return pd.DataFrame(answers | patients, index=cell.rows)
 
 
 @remembered
@@ -201,7 +236,10 @@ def _cells(source: Source, filters: Filters) -> Mask:
     if filters.boxed:
         cells &= boxed(source)
     cells &= _between(source.probability, filters.p_min, filters.p_max)
-    cells &= _between(uncertainty_ranks(source), filters.uncertainty_min, filters.uncertainty_max)
+    if (filters.uncertainty_min, filters.uncertainty_max) != (0, 1):
+        cells &= _between(
+            uncertainty_ranks(source), filters.uncertainty_min, filters.uncertainty_max
+        )
     return cells
 
 
@@ -219,6 +257,8 @@ def passing_films(source: Source, filters: Filters) -> Mask:
         kept &= source.groupings[column] == group
     if filters.labelled:
         kept &= films_labelled(source, filters.labelled)
+    if filters.copied:
+        kept &= films.index.isin(copies(source).index)
     if filters.picked:
         kept &= unpack_rows(source, filters.picked)
     return kept
@@ -250,4 +290,4 @@ def _numbers(source: Source) -> NDArray[np.intp]:
 def _fingerprint(source: Source) -> str:
     if source.cases is not None:
         return "case"
-    return hashlib.sha256("\n".join(source.films["film"]).encode()).hexdigest()[:6]
+    return hashlib.sha256("\n".join(source.films["film"].tolist()).encode()).hexdigest()[:6]

@@ -16,6 +16,7 @@ from uqcxr.datasets.tables.notices import Tell
 from uqcxr.errors import RunError
 from uqcxr.evidence.aggregates import read_aggregates
 from uqcxr.evidence.comparison import shared_films
+from uqcxr.evidence.duplicates import copies, find_duplicates
 from uqcxr.evidence.source import Scored, Source
 
 if TYPE_CHECKING:
@@ -75,7 +76,12 @@ def _scored(bundle: Bundle, outputs: Outputs, title: str) -> Source:
 
 
 def from_folder(
-    bundle: Bundle, folder: Path, split: str | None = None, progress: "Progress | None" = None
+    bundle: Bundle,
+    folder: Path,
+    split: str | None = None,
+    progress: "Progress | None" = None,
+    *,
+    seek_duplicates: bool = True,
 ) -> Source:
     """Score a labelled folder: by default its test split if it has one, or else every film."""
     from uqcxr.inference.scoring import score_dataset  # The runtime is slow to import.
@@ -85,16 +91,23 @@ def from_folder(
     dataset = read_dataset(folder, expected=bundle.findings, tell=notes.append)
     if split is None and (dataset.films["split"] == "test").any():
         split = "test"
-    dataset = replace(dataset, films=_in_split(dataset.films, split, notes.append))
-    outputs = score_dataset(bundle, dataset, progress)
+    films = dataset.films
+    outputs = score_dataset(
+        bundle, replace(dataset, films=_in_split(films, split, notes.append)), progress
+    )
     if refused := int(outputs.refused.sum()):
         notes.append(f"The input gate would refuse {refused:,} of the films; they are scored too.")
-    return replace(
+    duplicates = None
+    if seek_duplicates and len(set(films["split"]) - {""}) > 1:
+        duplicates = find_duplicates(films, notes.append, progress)
+    source = replace(
         from_outputs(bundle, outputs, folder.resolve().name),
         notes=tuple(notes),
-        cautions=_overlaps(bundle, outputs.films),
+        unscored=_unscored(films.drop(columns="path"), outputs.films),
+        duplicates=duplicates,
         film_folder=(folder if folder.is_dir() else folder.parent).resolve(),
     )
+    return replace(source, cautions=(*_overlaps(bundle, outputs.films), *_copied(source)))
 
 
 def from_predictions(
@@ -112,9 +125,11 @@ def from_predictions(
         (given.name, given) if isinstance(given, Path) else given for given in (predictions, labels)
     )
     stated = read_predictions(table, name=title, expected=(), tell=notes.append)
-    films = read_labels(labels_table, name=labels_name, expected=stated.findings, tell=notes.append)
+    listed = read_labels(
+        labels_table, name=labels_name, expected=stated.findings, tell=notes.append
+    )
     stated, films = pair_with_labels(
-        stated, _in_split(films, split, notes.append), tell=notes.append
+        stated, _in_split(listed, split, notes.append), tell=notes.append
     )
     source = Source(
         title=title,
@@ -122,6 +137,7 @@ def from_predictions(
         films=films,
         members=stated.probabilities,
         member_names=stated.members,
+        unscored=_unscored(listed, films),
         notes=tuple(notes),
         cautions=_overlaps(bundle, films) if bundle else (_UNKNOWN_PATIENTS,),
     )
@@ -130,6 +146,18 @@ def from_predictions(
             f"No finding has both a probability in {title} and a label in {labels_name}."
         )
     return source
+
+
+def _unscored(listed: pd.DataFrame, scored: pd.DataFrame) -> pd.DataFrame | None:
+    if len(listed) == len(scored):
+        return None
+    return listed[~listed["film"].isin(scored["film"])].reset_index(drop=True)
+
+
+def _copied(source: Source) -> tuple[str, ...]:
+    if not (count := copies(source).index.nunique()):
+        return ()
+    return (f"Films with a near-duplicate in another split: {count:,} of {len(source.films):,}.",)
 
 
 def _overlaps(bundle: Bundle, films: pd.DataFrame) -> tuple[str, ...]:

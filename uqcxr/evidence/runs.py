@@ -1,24 +1,39 @@
 """Evaluations saved in the user's data folder, one ZIP each, for the pages to open."""
 
+import json
 import re
 import zipfile
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import safetensors.numpy
 from pydantic import BaseModel
 
+from uqcxr import __version__
 from uqcxr.bundle.fitted import Fitted
 from uqcxr.bundle.outputs import Outputs, read_stored_csv
 from uqcxr.datasets.labels import finding_columns
-from uqcxr.errors import RunError
-from uqcxr.evidence.source import Scored, Source
+from uqcxr.errors import MissingEvidenceError, RunError
+from uqcxr.evidence import causes, decisions, operating, scores
+from uqcxr.evidence.source import Scored, Source, remember
 from uqcxr.findings import NIH_NAMES
 from uqcxr.paths import data_folder, replacing
 
 FORMAT = 1
 _NAME = re.compile(r"\w[\w .+-]{0,63}")
+_SLOW_TABLES: dict[str, tuple[Callable[..., pd.DataFrame], tuple[str, ...]]] = {
+    **{metric: (scores.by_finding, (metric,)) for metric in ("auroc", "auprc", "ece")},
+    "call_rates": (decisions.call_rates, ()),
+    "curves": (operating.all_curves, ()),
+    "slices": (causes.tested_slices, ()),
+    "shortcuts": (causes.shortcuts, ()),
+}
+"""What a page would wait seconds for on a large run. Another release computes them anew."""
+_TABLES_FILE = f"tables-{__version__}.json"
 
 
 class _About(BaseModel):
@@ -74,6 +89,11 @@ def save_run(source: Source, name: str) -> Path:
         members = {"members": np.ascontiguousarray(source.members)}
         files["films.csv"] = source.films.to_csv(index=False).encode()
         files["members.safetensors"] = safetensors.numpy.save(members)
+    for file, table in {"unscored": source.unscored, "duplicates": source.duplicates}.items():
+        if table is not None:
+            files[f"{file}.csv"] = table.to_csv(index=False).encode()
+    if source.resamples.samples >= source.page_samples:
+        files[_TABLES_FILE] = _slow_tables(source)
     # Runs name patients' films, so only their owner may read them.
     data_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     _folder().mkdir(mode=0o700, exist_ok=True)
@@ -93,11 +113,23 @@ def open_run(name: str) -> Source:
         about = _About.model_validate_json(files["run.json"])
         if about.format > FORMAT:
             raise RunError(f"The run {name} was saved by a newer uqcxr. Upgrade to open it.")
-        return _source(name, about, files)
+        source = _source(name, about, files)
+        for key, table in json.loads(files.get(_TABLES_FILE, "{}")).items():
+            remember(source, *_SLOW_TABLES[key], pd.DataFrame(table))
+        return source
     except (OSError, KeyError, ValueError, zipfile.BadZipFile) as error:
         raise RunError(
             f"The run {name} is missing or damaged. Save it again with `uqcxr evaluate --save`."
         ) from error
+
+
+def _slow_tables(source: Source) -> bytes:
+    tables = {}
+    for key, (function, args) in _SLOW_TABLES.items():
+        with suppress(MissingEvidenceError):
+            if len(table := function(source, *args)):
+                tables[key] = table.to_dict("list")
+    return json.dumps(tables).encode()
 
 
 def _source(name: str, about: _About, files: dict[str, bytes]) -> Source:
@@ -107,6 +139,9 @@ def _source(name: str, about: _About, files: dict[str, bytes]) -> Source:
         "title": name,
         "stated_thresholds": about.thresholds and np.array(about.thresholds, np.float64),
     }
+    for table, numbers in {"unscored": about.labelled, "duplicates": ("correlation",)}.items():
+        if stored := files.get(f"{table}.csv"):
+            details[table] = read_stored_csv(stored, numbers)
     if "fitted.json" in files:
         fitted = Fitted.model_validate_json(files["fitted.json"])
         return Source.from_scored(Scored(Outputs.from_files(files), fitted), **details)

@@ -80,6 +80,10 @@ class Source:
     cautions: tuple[str, ...] = ()
     """Why the metrics may mislead."""
     film_folder: Path | None = None
+    unscored: pd.DataFrame | None = None
+    """The labels' other rows, such as the train split's."""
+    duplicates: pd.DataFrame | None = None
+    """As `find_duplicates` gives them, if they were sought."""
     cases: NDArray[np.intp] | None = None
     """(film,): the numbers of this site's cases."""
     samples: int | None = None
@@ -132,9 +136,13 @@ class Source:
     def groupings(self) -> dict[str, Grouping]:
         """The films' groups by sex, age, view, each extra column, and the members' features."""
         columns = groupings(self.films, extra_columns(self.films))
-        if self.scored and (features := self.scored.outputs.features) is not None:
-            columns[CLUSTER] = clusters(features)
+        if self.features is not None:
+            columns[CLUSTER] = clusters(self.features)
         return columns
+
+    @property
+    def features(self) -> NDArray[np.float32] | None:
+        return self.scored.outputs.features if self.scored else None
 
     @cached_property
     def patients(self) -> NDArray[np.intp]:
@@ -146,8 +154,11 @@ class Source:
 
     @cached_property
     def resamples(self) -> Resamples:
-        samples = self.samples or affordable_samples(len(self.films), _PAGE_BUDGET)
-        return Resamples(self.patients, self.weights, samples, self.seed)
+        return Resamples(self.patients, self.weights, self.samples or self.page_samples, self.seed)
+
+    @property
+    def page_samples(self) -> int:
+        return affordable_samples(len(self.films), _PAGE_BUDGET)
 
     @cached_property
     def thresholds(self) -> Floats:
@@ -278,9 +289,16 @@ def remembered(
 
     @wraps(compute)
     def recall(source: Source, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
-        key = compute, args, tuple(kwargs.items())
+        key = recall, args, tuple(kwargs.items())
         if key not in source._memory:
             source._memory[key] = compute(source, *args, **kwargs)
         return cast("_T", source._memory[key])
 
     return recall
+
+
+def remember(
+    source: Source, function: Callable[..., _T], args: tuple[str, ...], result: _T
+) -> None:
+    """Give a `remembered` function a result that was computed earlier."""
+    source._memory[function, args, ()] = result

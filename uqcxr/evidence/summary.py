@@ -54,6 +54,7 @@ def to_json(source: Source) -> dict[str, Any]:
         **tables,
         "slices": _records(causes.slices(source)),
         "shortcuts": _records(causes.shortcuts(source)),
+        "duplicates": None if source.duplicates is None else _records(source.duplicates),
         "answers": answers.all_answers(source),
     }
 

@@ -126,7 +126,8 @@ _TRIAGE = {
 _MAP = {
     "map": (
         Panel("Every film", mistakes.film_scatter),
-        Panel("Labels against calls", mistakes.confusion),
+        Panel("Map of the films", mistakes.film_map),
+        Panel("Labels against calls", mistakes.confusion, WHOLE),
     )
 }
 _CAUSES = {
@@ -137,6 +138,7 @@ _CAUSES = {
         Panel("Likely label errors", mistakes.label_doubts),
     ),
     "mistaken-for": (Panel("Which findings are mistaken for which", mistakes.mistaken_for, WHOLE),),
+    "duplicates": (Panel("Near-duplicates across splits", causes.copied, WHOLE),),
 }
 
 PAGES: dict[str, tuple[Tab, ...]] = {

@@ -7,7 +7,7 @@ import pandas as pd
 from uqcxr.errors import MissingEvidenceError
 from uqcxr.evaluation.slices import LEAST_PATIENTS
 from uqcxr.evaluation.subgroups import LEAST_POSITIVES
-from uqcxr.evidence import causes, mistakes
+from uqcxr.evidence import causes, duplicates, mistakes
 from uqcxr.evidence.filters import GROUP, link
 from uqcxr.evidence.metric_tables import METRICS, written
 from uqcxr.plots.chart import Chart, Panel, View
@@ -71,6 +71,21 @@ def shortcuts(view: View) -> Chart:
         table=table,
         cells=causes.shortcut_cells(table),
         note="AUROCs, over their 95% intervals. A fall within the groups suggests a shortcut.",
+    )
+
+
+def copied(view: View) -> Chart:
+    table = duplicates.copied_shares(view.source)
+    counts = (f"{row['count']:,} in {row['name']}" for _, row in table.iterrows())
+    rows = table.assign(link=link(copied=1, layout="gallery"))
+    return Chart(
+        reading=f"Films with a near-duplicate in another split: {', '.join(counts)}.",
+        sample=view.source.sample,
+        table=table,
+        figure=forest(
+            {"": rows}, "Share of films", ".1%", colours=[BAD], label="Also in {}".format
+        ),
+        note="The same picture, perhaps resized or recompressed. Whiskers are 95% intervals.",
     )
 
 

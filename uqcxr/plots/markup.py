@@ -19,7 +19,7 @@ def heading(title: str, reading: str) -> str:
 
 
 def missing(title: str, reason: str) -> str:
-    words = re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(reason))
+    words = _with_code(escape(reason))
     return f'<h3 class="chart-title">{escape(title)}</h3><p class="missing">{words}</p>'
 
 
@@ -28,9 +28,13 @@ def cautions(sentences: Iterable[str]) -> str:
     return f'<p class="caution" role="note">{words}</p>' if words else ""
 
 
-def footnote(chart: Chart, more: str = "") -> str:
-    words = " ".join(filter(None, (f"{chart.sample}.", chart.note, more)))
-    return f'<p class="footnote">{escape(words)}</p>'
+def footnote(*sentences: str) -> str:
+    words = escape(" ".join(filter(None, sentences)))
+    return f'<p class="footnote">{_with_code(words)}</p>'
+
+
+def _with_code(markup: str) -> str:
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", markup)
 
 
 def tiles(chart: Chart) -> str:

@@ -1,10 +1,12 @@
 """Where the errors lie: films, and confusions between calls or findings."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from uqcxr.errors import MissingEvidenceError
-from uqcxr.evidence import mistakes
+from uqcxr.evidence import mistakes, similarity
 from uqcxr.evidence.filters import OUTCOMES, link, matching, passing_films
 from uqcxr.evidence.metric_tables import pick, stack, written
 from uqcxr.findings import display_name
@@ -20,49 +22,79 @@ _MOST_POINTS = 2000
 
 
 def film_scatter(view: View) -> Chart:
-    source = view.source
-    films = matching(source, view.filters.model_copy(update={"order": "worst"})).drop(
-        columns="film"
-    )
-    if films.empty:
-        raise MissingEvidenceError("No film passes these filters.")
+    source, films = view.source, _films(view)
     # Without members, uncertainty is a function of the probability, and would only draw its curve.
     jitter = np.random.default_rng(0).uniform(-0.35, 0.35, len(films))
     heights = films["uncertainty"] if source.has_members else (films["label"] == "absent") + jitter
+    places = pd.DataFrame({"x": np.sqrt(films["probability"]), "y": heights})
+    counts = films["outcome"].value_counts()
+    ranks = marks.axis("Members' disagreement, ranked at like probability", tickformat=".0%")
+    subject = f" for {spoken(view.finding)}" if view.finding else ", each at its worst finding"
+    return _points(
+        view,
+        films,
+        places,
+        f"Of these {len(films):,} films, {counts.get('missed', 0):,} are misses and "
+        f"{counts.get('false_alarm', 0):,} false alarms{subject}.",
+        marks.root_axis("Probability", max(films["probability"].max(), 0.05)),
+        ranks if source.has_members else marks.name_axis(["Present", "Absent"]),
+    )
+
+
+def film_map(view: View) -> Chart:
+    (plane, share), films = similarity.plane(view.source), _films(view)
+    places = pd.DataFrame(plane[films.index], films.index, ["x", "y"])
+    # All the source's films set the axes, so a film keeps its place as the filters change.
+    margins = 0.04 * np.ptp(plane, axis=0)
+    ends = np.column_stack([plane.min(0) - margins, plane.max(0) + margins]).tolist()
+    return _points(
+        view,
+        films.join(places),
+        places,
+        f"Films with similar {similarity.basis(view.source)} lie together; these two directions "
+        f"hold {share:.0%} of their variance.",
+        marks.axis("First principal component", range=ends[0], showticklabels=False),
+        marks.axis("Second principal component", range=ends[1], showticklabels=False),
+    )
+
+
+def _films(view: View) -> pd.DataFrame:
+    films = matching(view.source, view.filters.model_copy(update={"order": "worst", "like": None}))
+    if films.empty:
+        raise MissingEvidenceError("No film passes these filters.")
+    return films.drop(columns="film")
+
+
+def _points(
+    view: View, films: pd.DataFrame, places: pd.DataFrame, reading: str, *axes: dict[str, Any]
+) -> Chart:
     drawn = films.iloc[:: -(-len(films) // _MOST_POINTS)]
     traces = []
     for outcome, (symbol, colour, size) in MARKERS.items():
         rows, words = drawn[drawn["outcome"] == outcome], OUTCOMES[outcome].capitalize()
         details = zip(rows["finding"], rows["probability"], strict=True)
         traces.append(
-            marks.line(marks.root(rows["probability"]), heights[rows.index], colour, words)
+            marks.line(places["x"][rows.index], places["y"][rows.index], colour, words)
             | {"mode": "markers", "marker": {"symbol": symbol, "color": colour, "size": size}}
             | {"customdata": rows.index.tolist()}
             | marks.hover(
                 f"{display_name(name)} {percent(chance)}\n{words}" for name, chance in details
             )
         )
-    counts = films["outcome"].value_counts()
-    ranks = marks.axis("Members' disagreement, ranked at like probability", tickformat=".0%")
     thinned = f"; {len(drawn):,} are drawn, evenly spread" if len(drawn) < len(films) else ""
-    subject = f" for {spoken(view.finding)}" if view.finding else ", each at its worst finding"
+    across, up = (axis | {"fixedrange": False} for axis in axes)
     return Chart(
-        reading=(
-            f"Of these {len(films):,} films, {counts.get('missed', 0):,} are misses and "
-            f"{counts.get('false_alarm', 0):,} false alarms{subject}."
-        ),
-        sample=f"{len(films):,} of {len(source.films):,} films{thinned}",
+        reading=reading,
+        sample=f"{len(films):,} of {len(view.source.films):,} films{thinned}",
         table=films.rename_axis("row").reset_index(),
         figure=marks.figure(
             traces,
-            xaxis=marks.root_axis("Probability", max(films["probability"].max(), 0.05))
-            | {"fixedrange": False},
-            yaxis=(ranks if source.has_members else marks.name_axis(["Present", "Absent"]))
-            | {"fixedrange": False},
+            xaxis=across,
+            yaxis=up,
             dragmode="lasso",
             legend=LAYOUT["legend"] | {"itemclick": False, "itemdoubleclick": False},
         ),
-        places=pd.DataFrame({"x": np.sqrt(films["probability"]), "y": heights}),
+        places=places,
         note="A point is a film. A lasso lists all that lie in it, drawn or not.",
     )
 

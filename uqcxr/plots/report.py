@@ -71,5 +71,8 @@ def _panel(panel: Panel, view: View) -> str:
     download = (
         f'<a download="{table_name(view, panel.key)}" href="data:text/csv;base64,{table}">Table</a>'
     )
-    heading, footnote = markup.heading(panel.title, chart.reading), markup.footnote(chart)
+    heading, footnote = (
+        markup.heading(panel.title, chart.reading),
+        markup.footnote(f"{chart.sample}.", chart.note),
+    )
     return f"{opening}{heading}{body}<footer>{footnote}{download}</footer></section>"

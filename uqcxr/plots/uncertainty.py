@@ -231,18 +231,25 @@ def on_other_films(view: View) -> Chart:
     table = uncertainty.epistemic_elsewhere(view.source)
     rows = estimated(table, "epistemic")
     places = list(range(len(rows)))
-    ends = dict(
-        zip(("lowerfence", "q1", "median", "q3", "upperfence"), uncertainty.QUANTILES, strict=True)
+    least, lower, median, upper, most = (rows[column] for column in uncertainty.QUANTILES)
+    # The pages' build of Plotly has no box plot.
+    boxes = marks.bars(
+        places,
+        upper - lower,
+        translucent(EPISTEMIC, 0.25),
+        "Films: quartiles, and 5th to 95th percentile",
+        base=lower.tolist(),
+        width=0.45,
+        hoverinfo="skip",
     )
-    boxes: marks.Trace = {
-        "type": "box",
-        "orientation": "h",
-        "y": places,
-        "name": "Films: 5th to 95th percentile",
-    }
-    boxes |= {end: rows[column].tolist() for end, column in ends.items()}
-    boxes |= {"line": {"color": translucent(EPISTEMIC, 0.7), "width": 1}, "hoverinfo": "skip"}
-    boxes |= {"fillcolor": translucent(EPISTEMIC, 0.18), "width": 0.45}
+    medians = marks.line(
+        median,
+        places,
+        EPISTEMIC,
+        mode="markers",
+        marker={"symbol": "line-ns-open", "size": 18, "color": EPISTEMIC},
+        error_x=marks.whiskers(rows.assign(value=median, low=least, high=most), EPISTEMIC),
+    )
     means = marks.line(
         rows["value"], places, TEXT, "Mean", mode="markers", error_x=marks.whiskers(rows, TEXT)
     )
@@ -254,7 +261,7 @@ def on_other_films(view: View) -> Chart:
         sample=f"Films: {', '.join(sizes)}",
         table=table,
         figure=marks.figure(
-            [boxes, means | marks.hover(written(row) for _, row in rows.iterrows())],
+            [boxes, medians, means | marks.hover(written(row) for _, row in rows.iterrows())],
             xaxis=marks.axis(
                 "A film's mean epistemic uncertainty (nats)",
                 type="log",

@@ -28,6 +28,7 @@ Answer = dict[str, Any]
 _GROUPS = {
     "analyse": "uqcxr.ui.analyse.routes",
     "downloads": "uqcxr.ui.downloads",
+    "labels": "uqcxr.ui.evidence.label_routes",
     "reading": "uqcxr.ui.reading.reading_routes",
     "uploads": "uqcxr.ui.uploads",
     "worklist": "uqcxr.ui.reading.worklist_routes",

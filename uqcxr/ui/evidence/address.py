@@ -106,5 +106,5 @@ def span(
 
 def show_films(query: str) -> NoReturn:
     """Go to the films that a query leads to, in the same source."""
-    kept = {name: st.query_params[name] for name in SOURCES if name in st.query_params}
+    kept = {name: st.query_params[name] for name in (*SOURCES, "layout") if name in st.query_params}
     st.switch_page("pages/errors.py", query_params=kept | dict(parse_qsl(query)))

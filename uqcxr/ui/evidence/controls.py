@@ -11,6 +11,7 @@ from uqcxr.evaluation.subgroups import DEMOGRAPHICS
 from uqcxr.evidence.filters import GROUP, Filters
 from uqcxr.evidence.mistakes import KINDS
 from uqcxr.evidence.operating import Bins
+from uqcxr.evidence.similarity import basis
 from uqcxr.evidence.source import Source
 from uqcxr.findings import display_name
 from uqcxr.imaging.demographics import OLDEST
@@ -99,7 +100,7 @@ def show_filters(view: View) -> None:
                 options = {"": f"Any {column}"} | {each: f"{column}: {each}" for each in groups}
                 chosen = filters.groups.get(column, "")
                 address.choice(GROUP + column, options, chosen, label=plain(column), width=300)
-    for words, names in _hidden_filters(filters).items():
+    for words, names in _hidden_filters(filters, view.source).items():
         cleared = dict.fromkeys((*names, "film"))
         st.button(
             plain(words),
@@ -146,7 +147,7 @@ def _threshold(view: View) -> None:
     )
 
 
-def _hidden_filters(filters: Filters) -> dict[str, tuple[str, ...]]:
+def _hidden_filters(filters: Filters, source: Source) -> dict[str, tuple[str, ...]]:
     """Put in words each filter that no control on screen shows, with its parameters."""
     described = {
         f"Probability {100 * filters.p_min:.3g} to {100 * filters.p_max:.3g}%": ("p_min", "p_max"),
@@ -158,6 +159,8 @@ def _hidden_filters(filters: Filters) -> dict[str, tuple[str, ...]]:
         f"Labelled {display_name(filters.labelled or '', in_sentence=True)}": ("labelled",),
         "With a box": ("boxed",),
         "Picked on a chart": ("picked",),
+        "With a near-duplicate": ("copied",),
+        f"Most similar first, by {basis(source)}": ("like",),
     } | {f"{column}: {group}": (GROUP + column,) for column, group in filters.groups.items()}
     chosen = filters.parameters().keys()
     return {words: names for words, names in described.items() if chosen & set(names)}

@@ -6,6 +6,7 @@ from pathlib import Path
 import streamlit as st
 
 from uqcxr.datasets.folders import find_films
+from uqcxr.evidence.duplicates import copies
 from uqcxr.evidence.source import Source, remembered
 from uqcxr.examples import examples_folder
 from uqcxr.paths import data_folder, replacing
@@ -19,7 +20,7 @@ HOW_TO_GET_FILMS = (
 
 
 def films_at_hand(source: Source) -> dict[str, Path]:
-    """Return the path of each of the source's films that can be found."""
+    """Return the path of each of the source's films, and of their copies, that can be found."""
     found: dict[str, Path] = {}
     for folder in (examples_folder(), _chosen_folder(), source.film_folder):
         if folder and folder.is_dir():
@@ -64,4 +65,6 @@ def _setting() -> Path:
 
 @remembered
 def _found_in(source: Source, folder: Path, modified: int) -> dict[str, Path]:
-    return find_films(folder, source.films["film"])
+    return find_films(
+        folder, dict.fromkeys([*source.films["film"].tolist(), *copies(source)["copy"]])
+    )

@@ -1,192 +1,219 @@
-"""The Errors page's list of films, with the chosen one in the viewer."""
+"""The Errors page's films: a list beside the viewer, or a gallery of thumbnails."""
 
-from dataclasses import replace
-from functools import lru_cache, partial
-from html import escape
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from uqcxr.datasets.tables.notices import counted
 from uqcxr.errors import MissingEvidenceError
-from uqcxr.evidence.filters import ORDERS, OUTCOMES, film_token, matching, row_of
-from uqcxr.evidence.one_film import answers_on, labels_on, with_stored_answers
-from uqcxr.evidence.source import Source, remembered
+from uqcxr.evidence import label_marks
+from uqcxr.evidence.duplicates import copies
+from uqcxr.evidence.filters import (
+    ORDERS,
+    OUTCOMES,
+    Cells,
+    described,
+    film_token,
+    passing,
+    row_of,
+    with_uncertainty,
+)
 from uqcxr.findings import display_name
 from uqcxr.plots import markup
 from uqcxr.plots.chart import View, spreadsheet, table_name
-from uqcxr.results import Analysis, percent, stated_age
-from uqcxr.ui import shell
+from uqcxr.results import percent
+from uqcxr.ui import access
+from uqcxr.ui.api import file_response
 from uqcxr.ui.components import component
-from uqcxr.ui.downloads import download_button
+from uqcxr.ui.downloads import download_button, offer
 from uqcxr.ui.evidence import address
 from uqcxr.ui.evidence.film_folders import HOW_TO_GET_FILMS, films_at_hand, show_folder_setting
-from uqcxr.ui.film_view import Box, film_view
+from uqcxr.ui.evidence.open_film import film_details, show_film
+from uqcxr.ui.evidence.thumbnails import Origin, offer_pictures, picture_id
 from uqcxr.ui.text import plain
 
-_MOST_ROWS = 2000
-_list = component("evidence/film-list.js", "evidence/film-list.css")
+_LIST_ROWS, _GALLERY_TILES = 500, 24
+
+
+@dataclass(frozen=True)
+class _Listing:
+    """The films that pass the filters. The page of them on screen is that of the open film."""
+
+    view: View
+    cells: Cells
+    place: int
+    is_gallery: bool
+    paths: dict[str, Path]
+    named: bool
+
+    @property
+    def size(self) -> int:
+        return _GALLERY_TILES if self.is_gallery else _LIST_ROWS
+
+    @property
+    def start(self) -> int:
+        return self.place - self.place % self.size
+
+    def token_at(self, place: int) -> str | None:
+        rows = self.cells.rows
+        return film_token(self.view.source, rows[place]) if 0 <= place < len(rows) else None
+
+    def name_of(self, row: int) -> str:
+        return str(self.view.source.films["film"].iat[row]) if self.named else f"Film {row + 1}"
 
 
 def show_films(view: View, toolbar: DeltaGenerator, named: bool) -> None:
     """Unless `named`, a film goes by its place in the source."""
     source = view.source
     paths = films_at_hand(source)
-    at_hand = source.films["film"].isin(paths).to_numpy() | (source.cases is not None)
+    names = source.films["film"].tolist()
+    at_hand = np.fromiter(map(paths.__contains__, names), bool) | (source.cases is not None)
     only = st.query_params.get("at_hand") == "1"
+    is_gallery = st.query_params.get("layout") == "gallery"
     with toolbar:
-        address.choice("order", ORDERS, view.filters.order, label="Order", width=190)
+        if not view.filters.like:
+            address.choice("order", ORDERS, view.filters.order, label="Order", width=190)
         show_folder_setting()
         state = address.bound(
             "at_hand", only, lambda on: {"at_hand": 1 if on else None, "film": None}
         )
         st.toggle(f"Only films at hand ({at_hand.sum():,})", **state)
     try:
-        films = matching(source, view.filters, at_hand if only else None)
+        cells = passing(source, view.filters, at_hand if only else None)
     except MissingEvidenceError as error:
         st.info(plain(error))
         return
-    if films.empty:
+    if not len(cells.rows):
         st.info("No film passes these filters." + f" {HOW_TO_GET_FILMS}" * (only and not paths))
         return
-    if not named:
-        films = films.assign(film=[f"Film {row + 1}" for row in films.index])
-    if (row := _opened(source, films, at_hand)) is None:
-        st.info("This link's film is not among these. It may be of another source, or deleted.")
-        st.button("Show the list", on_click=address.put, kwargs={"film": None})
-        return
-    listed = films[(np.arange(len(films)) < _MOST_ROWS) | (films.index == row)]
+    place = 0 if is_gallery else int(at_hand[cells.rows].argmax())
+    if token := st.query_params.get("film"):
+        if not (is_open := cells.rows == row_of(source, token)).any():
+            st.info("This link's film is not among these. It may be of another source, or deleted.")
+            st.button("Show the list", on_click=address.put, kwargs={"film": None})
+            return
+        place = int(is_open.argmax())
+    listing = _Listing(view, cells, place, is_gallery, paths, named)
     with st.container(horizontal=True, gap="xsmall", wrap=False):
-        with st.container(gap="xxsmall", width=300):
-            _show_list(source, listed, row, at_hand)
-            _show_count(films, view)
-        with st.container(gap="xxsmall"):
-            _show_film(source, row, str(films["film"][row]), str(films["finding"][row]), paths)
+        with st.container(gap="xxsmall", width="stretch" if is_gallery else 320):
+            _show_list(listing)
+            _show_pages(listing, HOW_TO_GET_FILMS if is_gallery and not at_hand.any() else "")
+        if not is_gallery:
+            row, finding = int(cells.rows[place]), source.findings[cells.findings[place]]
+            with st.container(gap="xxsmall"):
+                show_film(source, row, listing.name_of(row), finding, paths)
 
 
-def _opened(source: Source, films: pd.DataFrame, at_hand: np.ndarray) -> int | None:
-    """Return the row that the URL names, or if it names none, the first with a film to show."""
-    if named := st.query_params.get("film"):
-        row = row_of(source, named)
-        return row if row in films.index else None
-    return int(films.index[int(at_hand[films.index].argmax())])
-
-
-def _show_list(source: Source, films: pd.DataFrame, opened: int, at_hand: np.ndarray) -> None:
-    rows = [
-        (
-            film_token(source, row),
-            display_name(film["finding"]),
-            film["outcome"],
-            OUTCOMES[film["outcome"]],
-            percent(film["probability"]),
-            _details(film["film"], film),
-            bool(at_hand[row]),
-        )
-        for row, film in zip(films.index.tolist(), films.to_dict("records"), strict=True)
-    ]
-    _list(
-        key="film-list",
-        data={"id": str(hash(tuple(rows))), "films": rows, "opened": film_token(source, opened)},
-        on_opened_change=lambda: address.put(film=st.session_state["film-list"]["opened"]["row"]),
+def _show_list(listing: _Listing) -> None:
+    source, start, size = listing.view.source, listing.start, listing.size
+    origins: list[Origin] = []
+    films = _items(listing, start, origins)
+    if listing.is_gallery:
+        _items(listing, start + size, origins)  # The browser fetches the next page's ahead.
+    data = {
+        "films": films,
+        "isGallery": listing.is_gallery,
+        "opened": listing.token_at(listing.place),
+        "before": listing.token_at(start - 1),
+        "after": listing.token_at(start + size),
+        "pictures": offer_pictures(origins) if listing.is_gallery else [],
+        "marking": _marking(listing) if source.cases is None else None,
+    }
+    component("evidence/film-list.js", "shared/page.css", "evidence/film-list.css")(
+        key="film-list", data=data, on_go_change=partial(_go, listing.view)
     )
 
 
-def _details(name: str, film: "dict[Any, Any] | pd.Series[Any]") -> str:
-    age = "" if np.isnan(film["age"]) else stated_age(film["age"])
-    details = (name, film["sex"], age, film["view"])
-    return " · ".join(each for each in details if pd.notna(each) and each)
+def _items(listing: _Listing, start: int, origins: list[Origin]) -> list[dict[str, Any]]:
+    """Return a page's films for the browser, and add where their pictures are to `origins`."""
+    source, filters, items = listing.view.source, listing.view.filters, []
+    table, copied = (
+        described(source, listing.cells.part(slice(start, start + listing.size))),
+        copies(source),
+    )
+
+    def picture(origin: Origin | None) -> str | None:
+        origins.extend([] if origin is None else [origin])
+        return picture_id(origin)
+
+    for row, film in zip(table.index.tolist(), table.to_dict("records"), strict=True):
+        origin = listing.paths.get(film["film"]) if source.cases is None else int(source.cases[row])
+        item = {
+            "token": film_token(source, row),
+            "row": row,
+            "finding": film["finding"],
+            "title": display_name(film["finding"]),
+            "isPresent": film["label"] == "present",
+            "outcome": film["outcome"],
+            "words": OUTCOMES[film["outcome"]],
+            "chance": percent(film["probability"]),
+            "details": film_details(film["film"] if listing.named else listing.name_of(row), film),
+            "picture": picture(origin),
+        }
+        if listing.is_gallery and (filters.copied or filters.like) and row in copied.index:
+            name, split = copied.loc[[row]].iloc[0]
+            item["copy"] = {
+                "title": f"Its copy in {split}",
+                "details": name if listing.named else "",
+                "picture": picture(listing.paths.get(name)),
+            }
+        items.append(item)
+    return items
 
 
-def _show_count(films: pd.DataFrame, view: View) -> None:
-    words = f"{len(films):,} of {counted(len(view.source.films), 'film')}"
-    words += f", {_MOST_ROWS:,} listed" if len(films) > _MOST_ROWS else ". J and K step."
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False, key="foot-films"):
-        st.html(f'<p class="footnote film-count">{words}</p>')
+def _marking(listing: _Listing) -> dict[str, Any]:
+    """A site's verdicts have none: they are amended on the Reading page."""
+    source, name = listing.view.source, table_name(View(listing.view.source), "labels reviewed")
+    table = offer("labels", lambda: file_response(name, label_marks.reviewed_labels(source)))
+    return {
+        "labels": label_marks.labels_id(source),
+        "account": access.account(),
+        "longestTags": label_marks.LONGEST_TAGS,
+        "table": table if listing.named else None,
+    }
+
+
+def _go(view: View) -> None:
+    """Follow the browser to a film, to the other layout, or to the films that are like one."""
+    asked = st.session_state["film-list"]["go"]
+    chosen = {name: asked[name] for name in ("film", "layout", "like", "finding") if name in asked}
+    address.put(**dict.fromkeys(view.filters.parameters() if "like" in asked else ()) | chosen)
+
+
+def _show_pages(listing: _Listing, more: str) -> None:
+    source, count, start = listing.view.source, len(listing.cells.rows), listing.start
+    words = f"{count:,} of {counted(len(source.films), 'film')}"
+    if is_paged := count > listing.size:
+        words = f"{start + 1:,} to {min(start + listing.size, count):,} of {count:,} films"
+    with st.container(
+        horizontal=True, vertical_alignment="center", wrap=False, key="foot-films", gap="xsmall"
+    ):
+        st.html(markup.footnote(f"{words}.", more))
+        for label, step in {"Previous": -1, "Next": 1}.items() if is_paged else ():
+            film = listing.token_at(start + step * listing.size)
+            st.button(
+                label,
+                type="tertiary",
+                disabled=not film,
+                on_click=address.put,
+                kwargs={"film": film},
+            )
         download_button(
             "Table",
-            partial(spreadsheet, films),
-            table_name(view, "films"),
+            partial(_table, listing),
+            table_name(listing.view, "films"),
             key="table-films",
             type="tertiary",
         )
 
 
-def _show_film(source: Source, row: int, name: str, finding: str, paths: dict[str, Path]) -> None:
-    film = source.films.iloc[row]
-    details = escape(_details(name, film))
-    heading = f"Labelled: <b>{escape(labels_on(source, row))}</b> <span>· {details}</span>"
-    top = st.container(horizontal=True, vertical_alignment="center")
-    top.html(f'<p class="film-heading">{heading}</p>')
-    analysis = _analysis(source, row, paths.get(film["film"]))
-    if analysis is None or analysis.film is None:
-        absent = f"This film is not at hand. {HOW_TO_GET_FILMS}"
-        _show_answers(source, row, plain(analysis.reason) if analysis else absent)
-        return
-    view = partial(
-        film_view,
-        # A case's own file may be named after its patient.
-        replace(analysis.film, name=name),
-        key="errors-film",
-        finding=finding,
-        boxes=[] if analysis.quarter_turns else _boxes(source, row),
-        height="calc(var(--chart-height) - 54px)",
+def _table(listing: _Listing) -> bytes:
+    films = with_uncertainty(listing.view.source, listing.cells)
+    return spreadsheet(
+        films if listing.named else films.assign(film=films.index.map(listing.name_of))
     )
-    if source.cases is not None:
-        view(analysis)
-    elif _is_of_this_bundle(source):
-        view(with_stored_answers(analysis, source, row))
-        st.caption("The numbers are the source's, and the maps are of your copy of the film.")
-    else:
-        asked = st.query_params.get("ours") == "1"
-        state = address.bound("ours", asked, lambda on: {"ours": 1 if on else None})
-        top.toggle(f"Show another model's answer: uqcxr {analysis.bundle}", **state)
-        with st.container(horizontal=True, gap="xsmall", wrap=False):
-            with st.container():
-                view(analysis if asked else None)
-            if not asked:
-                _show_answers(source, row, plain(source.title), width=330)
-
-
-def _show_answers(source: Source, row: int, caption: str, width: int | None = None) -> None:
-    with st.container(border=True, key="panel-answers", gap="xsmall", width=width or "stretch"):
-        st.caption(caption)
-        st.html(markup.table(answers_on(source, row)))
-
-
-@remembered
-def _is_of_this_bundle(source: Source) -> bool:
-    """Only the same members, fitted on the same films, have the same calibration."""
-    if source.scored is None:
-        return False
-    theirs, ours = source.scored.fitted.calibration, shell.bundle().fitted.calibration
-    return theirs.model_dump_json() == ours.model_dump_json()
-
-
-def _analysis(source: Source, row: int, path: Path | None) -> Analysis | None:
-    if source.cases is not None:
-        from uqcxr.review.store import open_store  # Other sources never open the database.
-
-        return open_store().analysis(int(source.cases[row]))
-    if path is None or not path.is_file():
-        return None
-    shell.analyzer()
-    return _analysed(path, path.stat().st_mtime_ns)
-
-
-@lru_cache(maxsize=8)
-def _analysed(path: Path, modified: int) -> Analysis:
-    return shell.load_analyzer().analyze(path, force=True)
-
-
-def _boxes(source: Source, row: int) -> list[Box]:
-    if source.scored is None:
-        return []
-    boxes = source.scored.outputs.boxes
-    own = boxes[boxes["film"] == source.films["film"].iloc[row]]
-    rows = own[["finding", "x", "y", "w", "h"]].itertuples(index=False)
-    return [Box(display_name(finding), *sides) for finding, *sides in rows]

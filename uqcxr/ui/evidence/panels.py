@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-import plotly.graph_objects as go
 import streamlit as st
+from plotly.io.json import to_json_plotly
 
 from uqcxr.errors import MissingEvidenceError
 from uqcxr.evidence.filters import film_token, link, pack_rows
@@ -49,53 +49,39 @@ def _show_panel(panel: Panel, view: View) -> None:
             st.html(markup.tiles(chart) if chart.cells is None else markup.table(chart.cells))
             _footer(panel, view, chart, "")
         return
-    leads = any("customdata" in trace for trace in chart.figure.to_dict()["data"])
+    figure = chart.figure.to_dict()
+    leads = any("customdata" in trace for trace in figure["data"])
     with st.container(border=True, key=f"panel-figure-{panel.key}", gap="xxsmall", height=500):
         st.html(markup.heading(panel.title, chart.reading))
-        query = _plot(panel, view, chart, chart.figure, selectable=leads)
+        query = _plot(panel, view, chart, figure)
         _footer(panel, view, chart, "Click for the films." if leads else "")
     if query is not None:
-        # A chart that is drawn again under its old key would come back with its selection.
-        st.session_state["evidence-clicks"] = st.session_state.get("evidence-clicks", 0) + 1
         address.show_films(query)
 
 
-def _plot(
-    panel: Panel, view: View, chart: Chart, figure: go.Figure, *, selectable: bool
-) -> str | None:
+def _plot(panel: Panel, view: View, chart: Chart, figure: dict[str, Any]) -> str | None:
     """Draw a figure, and return the query for the films that were just chosen on it."""
-    key = f"chart-{panel.key}-{st.session_state.get('evidence-clicks', 0)}"
-    options: dict[str, Any] = {"height": "stretch", "theme": None, "key": key, "alt": chart.reading}
-    if not selectable:
-        st.plotly_chart(figure, config=CONFIG, **options)
-        return None
-    lasso = chart.places is not None
-    state = st.plotly_chart(
-        figure,
-        config=CONFIG | ({"modeBarButtons": _LASSO_BUTTONS} if lasso else {}),
-        on_select="rerun",
-        selection_mode=("points", "lasso") if lasso else "points",
-        **options,
-    )
-    selection, filters = state["selection"], view.filters.parameters()
-    targets = [point["customdata"] for point in selection["points"] if "customdata" in point]
-    if chart.places is None:
-        return next(iter(targets), None)
-    clicks = component("evidence/map-clicks.js")
-    clicked = clicks(key="map-clicks", data={"chart": key}, on_row_change=lambda: None)["row"]
-    for outline in selection["lasso"]:
-        if rows := inside_lasso(chart.places, outline["x"], outline["y"]):
-            return link(**filters | {"picked": pack_rows(view.source, rows)})
-    if clicked in chart.places.index:
-        return link(**filters, film=film_token(view.source, clicked))
-    return None
+    config = CONFIG | ({} if chart.places is None else {"modeBarButtons": _LASSO_BUTTONS})
+    # Streamlit's own chart takes over a second to start, since it loads all of Plotly.
+    chosen = component("evidence/chart.js")(
+        key=f"plot-{panel.key}",
+        data={"figure": to_json_plotly(figure | {"config": config}), "reading": chart.reading},
+        on_chosen_change=lambda: None,
+    )["chosen"]
+    if not chosen or chart.places is None:
+        return str(chosen["target"]) if chosen else None
+    filters = view.filters.parameters()
+    if "target" in chosen:
+        return link(**filters, film=film_token(view.source, chosen["target"]))
+    rows = inside_lasso(chart.places, chosen["x"], chosen["y"])
+    return link(**filters | {"picked": pack_rows(view.source, rows)}) if rows else None
 
 
 def _footer(panel: Panel, view: View, chart: Chart, more: str) -> None:
     with st.container(
         horizontal=True, vertical_alignment="center", wrap=False, key=f"foot-{panel.key}"
     ):
-        st.html(markup.footnote(chart, more))
+        st.html(markup.footnote(f"{chart.sample}.", chart.note, more))
         download_button(
             "Table",
             partial(spreadsheet, chart.table),

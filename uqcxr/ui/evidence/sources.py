@@ -104,7 +104,7 @@ def _selector(name: str, label: str, options: dict[str, str], value: str) -> Non
 
 def _changed_to(key: str) -> dict[str, object]:
     """Drop in the same step what the new source cannot follow, so that Back undoes both."""
-    query, lost = st.query_params.to_dict(), ["film", "picked"]
+    query, lost = st.query_params.to_dict(), ["film", "picked", "like"]
     with suppress(UqcxrError, OSError):  # The page then opens it too, and says what is wrong.
         lost += Filters.from_query(query, open_source(key))[1]
     if query.get("against") == key:
