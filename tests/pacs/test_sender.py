@@ -1,4 +1,5 @@
 import io
+import math
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -11,8 +12,8 @@ from tests.browser.driving import free_port
 from tests.pacs.peers import eventually
 from tests.review.made_up import analysis_of, as_lateral, dicom, sign, undo, with_regions
 from tests.review.programs import assert_valid_dicom
-from uqcxr.pacs import outbox
-from uqcxr.pacs.inbox import Inbox
+from uqcxr.pacs import inbox, outbox
+from uqcxr.pacs.inbox import BUSY_FILMS, Inbox
 from uqcxr.pacs.sender import Sender
 from uqcxr.pacs.status import read_status
 from uqcxr.review.database import Database, database_url
@@ -113,6 +114,21 @@ def test_the_most_pressing_case_goes_first(sqlite_store, archive):
     received(sqlite_store, 1, priority=0), received(sqlite_store, 2)
     archive.sent_by(sqlite_store)
     assert [each.AccessionNumber for each in archive.objects] == ["ACC2", "ACC2", "ACC1", "ACC1"]
+
+
+def test_under_a_backlog_only_critical_and_signed_cases_go(store, archive, monkeypatch):
+    monkeypatch.setattr(inbox, "_STUCK_SECONDS", math.inf)
+    archive.start()
+    for seed, tier in enumerate(("routine", "critical", "routine")):
+        received(store, seed, lambda it: it, tier=tier)
+    sign(store, 3)
+    Inbox().prepare()
+    for _ in range(BUSY_FILMS + 1):
+        Inbox().put(b"waiting")
+    archive.sent_by(store)
+    assert [each.AccessionNumber for each in archive.objects] == ["ACC1", "ACC1", "ACC2", "ACC2"]
+    Inbox().waiting()[0].unlink()
+    assert len(archive.sent_by(store)) == 7
 
 
 def test_two_servers_send_nothing_twice(store, archive):

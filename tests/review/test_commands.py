@@ -11,7 +11,6 @@ from pathlib import Path
 
 import pytest
 
-import uqcxr
 from tests.review.made_up import FlaggingAnalyzer, add, analysis_of, dicom, picture, sign
 from uqcxr.cli import main
 from uqcxr.review.exports.files import saving
@@ -20,11 +19,11 @@ from uqcxr.review.listing import CaseFilter, case_ids
 # Runs a command, and sends itself a signal after the third call of a function.
 INTERRUPTED = """
 import itertools, os, pkgutil, signal, sys
-import uqcxr
+from uqcxr.review import settings
 from tests.review.made_up import FlaggingAnalyzer
 from uqcxr.cli import main
 signal.signal(signal.SIGINT, signal.default_int_handler)
-uqcxr.load = lambda _: FlaggingAnalyzer()
+settings.site_analyzer = lambda _: FlaggingAnalyzer()
 owner, name, sent = pkgutil.resolve_name(sys.argv.pop(1)), sys.argv.pop(1), int(sys.argv.pop(1))
 work, calls = getattr(owner, name), itertools.count(1)
 def interrupted(*args):
@@ -40,7 +39,7 @@ main()
 @pytest.fixture
 def command(monkeypatch, capsys):
     """Run the command line here, and return its exit status and what it said."""
-    monkeypatch.setattr(uqcxr, "load", lambda _: FlaggingAnalyzer())
+    monkeypatch.setattr("uqcxr.review.settings.site_analyzer", lambda _: FlaggingAnalyzer())
 
     def run(*words):
         monkeypatch.setattr(sys, "argv", ["uqcxr", *map(str, words)])
@@ -168,7 +167,7 @@ def test_an_export_goes_on_past_a_damaged_row_and_names_it(sqlite_store, command
 
 def test_each_export_writes_private_files(sqlite_store, command, tmp_path):
     data, out = dicom(1), tmp_path / "out"
-    sign(sqlite_store, sqlite_store.add(analysis_of(data), data).case_id)
+    sign(sqlite_store, sqlite_store.add(analysis_of(data), data).case_id, Effusion="present")
     add(sqlite_store, 2)
     for words in (
         ("csv", out / "cases.csv"),

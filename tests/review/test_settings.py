@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from tests.review.made_up import add, sign, write_settings
@@ -59,3 +61,11 @@ def test_an_urgent_finding_that_nobody_has_is_refused():
     write_settings('[findings]\nurgent = ["Pneumotorax"]')
     with pytest.raises(SettingsError, match="'Pneumotorax' is none of"):
         load_settings().applied_to(Bundle())
+
+
+def test_the_manuals_example_is_valid():
+    manual = (Path(__file__).parents[2] / "docs" / "pacs.md").read_text("utf-8")
+    write_settings(manual.split("```toml")[1].split("```")[0])
+    settings = load_settings()
+    assert settings.applied_to(Bundle()).id != Bundle().id
+    assert settings.urgent_among(["Free air", "ET tube", "Edema"]) == {"Free air"}

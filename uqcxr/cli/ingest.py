@@ -29,17 +29,15 @@ def ingest(
     bundle: BundleOption = None,
 ) -> None:
     """Add films to the worklist. The same command resumes a run that was stopped."""
-    from uqcxr.bundle import Bundle
     from uqcxr.imaging.sources import find_inputs
-    from uqcxr.inference.analyzer import Analyzer
     from uqcxr.review.ingest import ingest as ingest_inputs
-    from uqcxr.review.settings import site_settings
+    from uqcxr.review.settings import site_analyzer
     from uqcxr.review.store import open_store
     from uqcxr.review.watching import Watcher
 
     if watch and not all(path.is_dir() for path in paths):
         raise typer.BadParameter("--watch follows folders, not files.")
-    store, analyzer = open_store(), Analyzer(site_settings().applied_to(Bundle(bundle)))
+    store, analyzer = open_store(), site_analyzer(bundle)
     try:
         if watch:
             _follow(Watcher(store, analyzer, paths))

@@ -28,7 +28,10 @@ _MARKS = (
     | dict.fromkeys(("-1", "\u22121", "unsure", "uncertain"), _UNSURE)
     | dict.fromkeys(map(str.casefold, BLANKS), np.nan)
 )
-_NOT_FINDINGS = {"abnormal", "other", "followup", "case", "priority", "queue", "site", "fold"}
+_NOT_FINDINGS = {
+    *("abnormal", "other", "followup", "case", "priority", "queue", "site", "fold"),
+    "tags",
+}
 _CHEXPERT_FILM = r"patient\d+[\\/]study\d+[\\/]"
 _MOST_TERMS, _LONGEST_TERM = 500, 60
 # PadChest's terms for NIH's findings, and for kinds of them.

@@ -15,6 +15,9 @@ from uqcxr.paths import data_folder, remove_unfinished, replacing
 
 RESERVE_BYTES = 100 * MEGABYTE
 """Left free, so that the films already taken can become cases, and verdicts can be kept."""
+BUSY_FILMS = 8
+_STUCK_SECONDS = 20
+_NAMES = "[0-9]" * 16 + "-*.dcm"
 
 
 class Inbox:
@@ -44,7 +47,15 @@ class Inbox:
 
     def waiting(self) -> list[Path]:
         """Return the files, oldest first."""
-        return sorted(self.folder.glob(f"{'[0-9]' * 16}-*.dcm"))
+        return sorted(self.folder.glob(_NAMES))
+
+    def is_busy(self) -> bool:
+        """Whether a backlog is being worked through. One that is stuck holds nothing else up."""
+        try:
+            is_moving = time.time() - self.folder.stat().st_mtime < _STUCK_SECONDS
+        except OSError:
+            return False
+        return is_moving and sum(1 for _ in self.folder.glob(_NAMES)) > BUSY_FILMS
 
 
 def arrival_of(name: str) -> datetime:

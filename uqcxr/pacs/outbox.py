@@ -1,7 +1,7 @@
 """Taking deliveries from the database's queue, so that each is in one server's hands at a time."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -35,10 +35,16 @@ class Delivery:
 
 
 class Outbox:
-    """The deliveries for one AE title."""
+    """The deliveries for one AE title.
 
-    def __init__(self, store: Store, destination: str) -> None:
-        self._database, self._destination = store.database, destination
+    Results take about as long to write as films to analyse. So while `is_busy`, only signatures
+    and critical films' results are due: a critical film may be among those that wait.
+    """
+
+    def __init__(
+        self, store: Store, destination: str, is_busy: Callable[[], bool] = lambda: False
+    ) -> None:
+        self._database, self._destination, self._is_busy = store.database, destination, is_busy
 
     def has_due(self) -> bool:
         with self._database.reading() as connection:
@@ -46,7 +52,7 @@ class Outbox:
 
     def claim(self) -> Delivery | None:
         """Take the most pressing delivery that is due, and set aside those that say nothing new."""
-        in_turn = self._due().join(cases).order_by(cases.c.urgency.desc(), deliveries.c.id)
+        in_turn = self._due().order_by(cases.c.urgency.desc(), deliveries.c.id)
         with self._database.writing() as connection:
             while row := connection.execute(in_turn.add_columns(cases.c.status).limit(1)).first():
                 delivery, this = self._needed(connection, row), deliveries.c.id == row.id
@@ -105,14 +111,21 @@ class Outbox:
     def _due(self) -> sa.Select[*tuple[Any, ...]]:
         """A case's reports go in order, since each replaces the one before."""
         other = deliveries.alias()
-        alike = (other.c[name] == deliveries.c[name] for name in ("case_id", "destination", "kind"))
+        alike = [other.c[name] == deliveries.c[name] for name in ("case_id", "destination", "kind")]
         before = sa.select(other.c.state).where(*alike, other.c.id < deliveries.c.id)
         last_state = before.order_by(other.c.id.desc()).limit(1).scalar_subquery()
-        return sa.select(deliveries).where(
-            WAITING,
-            deliveries.c.destination == self._destination,
-            deliveries.c.due_at <= datetime.now(UTC),
-            last_state.is_distinct_from("waiting"),
+        is_signed = sa.exists().where(*alike, other.c.token.is_not(None))
+        is_pressing = is_signed | (cases.c.tier == "critical") if self._is_busy() else sa.true()
+        return (
+            sa.select(deliveries)
+            .join(cases)
+            .where(
+                is_pressing,
+                WAITING,
+                deliveries.c.destination == self._destination,
+                deliveries.c.due_at <= datetime.now(UTC),
+                last_state.is_distinct_from("waiting"),
+            )
         )
 
     def _needed(self, connection: sa.Connection, row: sa.Row[*tuple[Any, ...]]) -> Delivery | None:

@@ -10,6 +10,7 @@ from pynetdicom.association import Association
 from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
 
 from uqcxr.errors import StoreError, UqcxrError
+from uqcxr.pacs.inbox import Inbox
 from uqcxr.pacs.network import application_entity, prepare_socket, tls_context
 from uqcxr.pacs.outbox import Delivery, Outbox
 from uqcxr.review.exports.dicom import DicomExport
@@ -26,7 +27,7 @@ class Sender:
         self, store: Store, settings: Dicom, destination: Destination, stopping: threading.Event
     ) -> None:
         self._store, self._to, self._stopping = store, destination, stopping
-        self._outbox = Outbox(store, destination.title)
+        self._outbox = Outbox(store, destination.title, Inbox().is_busy)
         self._tls = tls_context(settings.tls, server_side=False) if settings.tls else None
         self._entity = application_entity(settings.title)
         for sop_class in _CLASSES.values():

@@ -26,6 +26,7 @@ from uqcxr.paths import data_folder
 
 if TYPE_CHECKING:
     from uqcxr.bundle import Bundle
+    from uqcxr.inference.analyzer import Analyzer
 
 _in_use: dict[Path, "Settings"] = {}
 
@@ -180,6 +181,14 @@ def settings_file() -> Path:
 def site_settings() -> Settings:
     """Return the settings as they were when this process first asked."""
     return _in_use.get(settings_file()) or load_settings()
+
+
+def site_analyzer(folder: Path | None) -> "Analyzer":
+    """Load a bundle with the site's urgent findings."""
+    from uqcxr.bundle import Bundle
+    from uqcxr.inference.analyzer import Analyzer
+
+    return Analyzer(site_settings().applied_to(Bundle(folder)))
 
 
 def load_settings(**flags: Any) -> Settings:

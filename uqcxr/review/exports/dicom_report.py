@@ -58,8 +58,7 @@ def structured_report(
             observer_device_context=hd.sr.ObserverContext(codes.DCM.Device, device)
         ),
         procedure_reported=Code("399208008", "SCT", "Plain chest X-ray"),
-        imaging_measurements=list(_groups(case, findings, verdicts, source))
-        or [_group("Film", source)],
+        imaging_measurements=[_group("Film", source)],
         title=codes.DCM.ImagingMeasurementReport,
     )[0]
     section = hd.sr.ContainerContentItem(
@@ -81,6 +80,11 @@ def structured_report(
         instance_number=len(signatures) + 1,
         **options,
     )
+    # They go in last, since highdicom would take as long again to copy and search them.
+    if groups := list(_groups(case, findings, verdicts, source)):
+        measurements = codes.DCM.ImagingMeasurements
+        container = next(item for item in report.ContentSequence if item.name == measurements)
+        container.ContentSequence = [group[0] for group in groups]
     if verdicts:
         report.VerificationFlag, report.PreliminaryFlag = "VERIFIED", "FINAL"
         report.VerifyingObserverSequence = list(map(_verifier, verdicts))
