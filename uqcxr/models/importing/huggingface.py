@@ -73,6 +73,7 @@ def _load(name: str, kind: str) -> tuple[Any, Preprocessing]:
     os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     transformers = library("transformers")
+    transformers.logging.set_verbosity_error()
     try:
         model, loaded = getattr(transformers, kind).from_pretrained(
             name, trust_remote_code=False, dtype=torch.float32, output_loading_info=True

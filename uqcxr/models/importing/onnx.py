@@ -17,12 +17,11 @@ def from_onnx(path: Path, request: Request) -> Found:
         model = openvino().Core().read_model(path)
     except RuntimeError as error:
         raise BundleError(f"{path} is damaged, or uses operators that OpenVINO lacks.") from error
-    shape = model.inputs[0].partial_shape if len(model.inputs) == 1 else None
-    sides = [each.get_length() if each.is_static else 0 for each in shape or ()]
+    sides = _input_sides(model)
     channels_last = len(sides) == 4 and sides[3] in (1, 3)
     channels, *extent = (sides[:0:-1] if channels_last else sides[1:]) or [0]
     if channels not in (1, 3) or len(extent) != 2 or extent[0] != extent[1] or 0 < extent[0] < 32:
-        raise BundleError(f"{path} must take one input: square pictures with 1 or 3 channels.")
+        raise BundleError(f"{path} must take one input: squares of floats, in 1 or 3 channels.")
     own = plain(size=extent[0] or 224, fit="stretch", **(GREY if channels == 1 else {}))
     view = request.view(own, channels)
     if extent[0] not in (0, view.size):
@@ -47,6 +46,14 @@ def from_onnx(path: Path, request: Request) -> Found:
     fields = {"kind": "graph", "backbone": "onnx", "preprocessing": view}
     abilities = {"has_features": False, "has_maps": False, "softmax": "Softmax" in activation}
     return Found(fields | abilities, pack_graph(graph), on_probes)
+
+
+def _input_sides(model: Any) -> list[int]:
+    """Return the shape of the one input, with 0 for a free axis; empty if it is no picture."""
+    if len(model.inputs) != 1 or not model.inputs[0].element_type.is_real():
+        return []
+    shape = model.inputs[0].partial_shape
+    return [each.get_length() if each.is_static else 0 for each in shape] if shape.rank == 4 else []
 
 
 def _before_activation(model: Any) -> tuple[Any, str]:
