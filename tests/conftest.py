@@ -4,6 +4,17 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+REAL_DATA = Path(os.environ.get("UQCXR_TEST_DATA", ROOT.parent / "shared" / "data"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Under CI a skip is a failure, except that of an accuracy test without the real films."""
+    report = yield
+    excused = "real_data" in item.fixturenames and not REAL_DATA.is_dir()
+    if report.skipped and os.environ.get("CI") and not excused:
+        report.outcome, report.longrepr = "failed", f"Skipped under CI: {report.longrepr}"
+    return report
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -24,10 +35,9 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of real, labelled films, which the project does not hold."""
-    folder = Path(os.environ.get("UQCXR_TEST_DATA", ROOT.parent / "shared" / "data"))
-    if not folder.is_dir():
+    if not REAL_DATA.is_dir():
         pytest.skip("needs real films: set UQCXR_TEST_DATA")
-    return folder.resolve()
+    return REAL_DATA.resolve()
 
 
 @pytest.fixture(scope="session")
