@@ -28,6 +28,7 @@ def test_second_opinions_amend_trains_labels_and_no_others():
     targets = make_targets(dataset, second_opinions=True)
     np.testing.assert_allclose(np.c_[targets.labels, targets.abnormal], table[[6, 7, 8]])
     assert targets.usable(np.arange(5)).tolist() == [0, 1, 2, 4]
+    assert make_targets(dataset, second_opinions=True, kept_on_normal=("Mass",)).labels[0, 0] == 1
     np.testing.assert_array_equal(make_targets(dataset).labels, films[names])
 
 

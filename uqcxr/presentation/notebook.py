@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw
 
 from uqcxr.findings import display_name
 from uqcxr.presentation import heat_colours
+from uqcxr.presentation.answer import TIER_WORDS
 from uqcxr.presentation.wording import ranked_findings, sentence_case
 from uqcxr.results import CALL_WORDS, NOT_A_DEVICE, Analysis, FindingResult, percent
 
@@ -18,7 +19,7 @@ _Ranked = list[tuple[str, FindingResult]]
 
 def as_html(analysis: Analysis) -> str:
     ranked = ranked_findings(analysis)
-    answer: list[str] = [analysis.tier or analysis.status]
+    answer = [TIER_WORDS[analysis.tier] if analysis.tier else analysis.status]
     if analysis.abnormal is not None:
         answer.append(f"abnormal {percent(analysis.abnormal)}")
     if analysis.ctr is not None:

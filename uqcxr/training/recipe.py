@@ -62,6 +62,8 @@ class Training(_Settings):
     """Findings whose labels the teachers leave alone."""
     second_opinions: bool = False
     """Whether radiologists' opinions amend the labels, and teach a dense member `abnormal`."""
+    kept_on_normal: tuple[str, ...] = ()
+    """Findings whose positive labels stand on films that a second opinion calls normal."""
     frozen: tuple[str, ...] = ()
     """Patterns of layer names that keep their pretrained weights and statistics."""
     mixed_precision: bool = True

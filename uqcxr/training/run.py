@@ -174,7 +174,10 @@ class Run:
         if teachers:
             teaching = Teaching(np.stack(teachers), training.teacher_share, training.untaught)
         targets = make_targets(
-            self.dataset, second_opinions=training.second_opinions, teaching=teaching
+            self.dataset,
+            second_opinions=training.second_opinions,
+            kept_on_normal=training.kept_on_normal,
+            teaching=teaching,
         )
         trainer = Trainer(recipe, films, targets, accelerator, checkpoint, parent)
         member = trainer.run(self.progress)

@@ -40,7 +40,11 @@ class Teaching(NamedTuple):
 
 
 def make_targets(
-    dataset: Dataset, *, second_opinions: bool = False, teaching: Teaching | None = None
+    dataset: Dataset,
+    *,
+    second_opinions: bool = False,
+    kept_on_normal: tuple[str, ...] = (),
+    teaching: Teaching | None = None,
 ) -> Targets:
     films, names = dataset.films, list(dataset.finding_names)
     given = films[names].to_numpy(np.float64)
@@ -54,7 +58,7 @@ def make_targets(
             column = labels[:, names.index("Pneumothorax")]
             column[confirmed == 0] *= _UNCONFIRMED_PNEUMOTHORAX
             column[confirmed == 1] = 1
-        labels[(abnormal == 0)[:, None] & (labels > 0)] = np.nan
+        labels[(abnormal == 0)[:, None] & (labels > 0) & ~np.isin(names, kept_on_normal)] = np.nan
         abnormal = np.where(
             np.isnan(abnormal) & (labels > 0).any(1), _ABNORMAL_IF_LABELLED, abnormal
         )
