@@ -189,7 +189,7 @@ def test_each_export_writes_private_files(sqlite_store, command, tmp_path):
     ]
     assert {path.stat().st_mode & 0o777 for path in written} == {0o600}
     assert "There is no case 9" in command("export", "pdf", out, "--case", 9)[1]
-    assert "case 2: Only an analysed DICOM" in command("export", "dicom", out, "--case", 2)[1]
+    assert "case 2: Only a DICOM film" in command("export", "dicom", out, "--case", 2)[1]
 
 
 @pytest.mark.parametrize("fault", [signal.SIGINT, signal.SIGKILL, "full disk"])
