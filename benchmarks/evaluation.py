@@ -93,13 +93,18 @@ def pages(folder: Path) -> Iterator[Row]:
         page = launch_chromium(playwright).new_page(viewport={"width": 1366, "height": 768})
         open_analyse(page, server)
         time.sleep(6)  # A visitor looks at the first film, while the server prepares the charts.
+        began = time.perf_counter()
+        go_to(page, "Performance")
+        page.wait_for_function("() => document.querySelector('.main-svg .trace')")
+        yield Row("A browser tab's first chart", f"{time.perf_counter() - began:.1f} s")
+        wait_until_drawn(page, _FIRST_WORDS["Performance"])
         for name, option in sources.items():
             visits = {}
             if option:
                 size = f"{name} of"
                 visits["Performance"] = _timed(page, partial(choose, page, "Source", option), size)
             for title, words in _FIRST_WORDS.items():
-                if title not in visits:
+                if title != "Performance":
                     visits[title] = _timed(page, partial(go_to, page, title), words)
             visits["Causes"] = _timed(
                 page, partial(open_tab, page, "Causes", ""), "Near-duplicates"
@@ -112,10 +117,13 @@ def pages(folder: Path) -> Iterator[Row]:
                 yield from gallery(page, name)
             go_to(page, "Performance")
             wait_until_drawn(page, _FIRST_WORDS["Performance"])
+            choose(page, "Finding", "All findings")
             answers = [
                 _timed(page, partial(choose, page, "Finding", each), f"with {each.lower()} it")
                 for each in NIH_NAMES[:3]
             ]
+            choose(page, "Finding", "All findings")
+            wait_until_drawn(page, "Over all findings")
             took = statistics.median(answers)
             yield Row(f"Choosing a finding from its menu, on {name}", f"{took:.2f} s")
 

@@ -39,7 +39,7 @@ def test_a_run_brings_its_slow_tables_along(monkeypatch):
     with monkeypatch.context() as patch:
         patch.delattr(Resamples, "counts")
         patch.delattr(causes, "group_areas")
-        for table in (causes.slices, causes.shortcuts, decisions.call_rates):
+        for table in (causes.slices, causes.shortcuts, decisions.call_rates, scores.brier_gains):
             pd.testing.assert_frame_equal(table(opened), table(saved), check_dtype=False)
     monkeypatch.setattr(runs, "_TABLES_FILE", "tables-of-a-later-release.json")
     pd.testing.assert_frame_equal(

@@ -24,7 +24,7 @@ from uqcxr.evidence.duplicates import COLUMNS
 from uqcxr.evidence.filters import Filters, matching
 from uqcxr.evidence.loading import from_bundle
 from uqcxr.findings import NIH_NAMES
-from uqcxr.plots import calibration, causes, curves, mistakes, performance
+from uqcxr.plots import calibration, causes, curves, mistakes, outlines, performance, uncertainty
 from uqcxr.plots.catalogue import COMPARISONS, PAGES
 from uqcxr.plots.chart import View, inside_lasso, table_name
 
@@ -151,6 +151,16 @@ def test_every_chart_follows_the_sources_own_findings():
     assert set(drawn(View(own, filters=Filters(finding="ET tube")), BY_FINDING)) == set(charts) & {
         panel.key for panel in BY_FINDING
     }
+
+
+def test_a_model_without_maps_gets_no_score_for_them(source):
+    outputs = replace(
+        source.scored.outputs, peaks=np.full_like(source.scored.outputs.peaks, np.nan)
+    )
+    mapless = View(replace(source, scored=replace(source.scored, outputs=outputs)))
+    for draw in (outlines.pointing, outlines.overlap, uncertainty.against_heatmaps):
+        with pytest.raises(MissingEvidenceError, match="gives no heatmaps"):
+            draw(mapless)
 
 
 def test_panels_have_their_own_keys():

@@ -1,5 +1,6 @@
 """Computing a bundle's aggregates from a folder of films and tables that it may not hold."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from uqcxr.datasets.labels import is_labels_header, read_labels
 from uqcxr.datasets.predictions import pair_with_labels, read_predictions
 from uqcxr.datasets.tables.notices import Tell
 from uqcxr.datasets.tables.reading import read_table
-from uqcxr.errors import RunError
+from uqcxr.errors import MissingEvidenceError, RunError
 from uqcxr.evaluation.bootstrap import MOST_SAMPLES
 from uqcxr.evaluation.intervals import shares
 from uqcxr.evidence import uncertainty
@@ -57,7 +58,8 @@ def compute_aggregates(
     if test.has_members:
         sets = {each.title: each for each in (test, *test.external, *unlabelled)}
         tables["epistemic"] = uncertainty.epistemic_by_set(sets)
-        tables["heatmaps"] = uncertainty.heatmap_correlation(test).assign(films=len(test.films))
+        with suppress(MissingEvidenceError):
+            tables["heatmaps"] = uncertainty.heatmap_correlation(test).assign(films=len(test.films))
     return tables
 
 

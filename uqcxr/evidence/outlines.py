@@ -33,7 +33,7 @@ def boxed(source: Source) -> Mask:
 @remembered
 def pointing(source: Source) -> pd.DataFrame:
     """Return how often the consensus map's peak is in the box. Each boxed film counts once."""
-    peaks, among = source.need_scored().outputs.peaks, _need_boxes(source)
+    peaks, among = source.need_maps().peaks, _need_boxes(source)
     resamples, tables = source.unweighted().resamples, []
     for metric, points in {"pointing": peaks, "centre": np.full_like(peaks, 0.5)}.items():
         inside = np.where(among, _boxes(source).hits(points), np.nan)
@@ -49,6 +49,7 @@ def overlap(source: Source) -> pd.DataFrame:
     scored = source.need_scored()
     if (regions := scored.outputs.region_boxes) is None:
         raise MissingEvidenceError("This bundle cannot show regions: its members draw none.")
+    source.need_maps()
     among, resamples = _need_boxes(source), source.unweighted().resamples
     best = np.where(among, _boxes(source).overlaps(regions), np.nan)
     shown = np.isin(source.findings, scored.fitted.outlined) & (source.calls != NEGATIVE)

@@ -18,21 +18,14 @@ from uqcxr.bundle.fitted import Fitted
 from uqcxr.bundle.outputs import Outputs, read_stored_csv
 from uqcxr.datasets.labels import finding_columns
 from uqcxr.errors import MissingEvidenceError, RunError
-from uqcxr.evidence import causes, decisions, operating, scores
+from uqcxr.evidence import causes, decisions, mistakes, operating, scores
 from uqcxr.evidence.source import Scored, Source, remember
 from uqcxr.findings import NIH_NAMES
 from uqcxr.paths import data_folder, replacing
 
 FORMAT = 1
 _NAME = re.compile(r"\w[\w .+-]{0,63}")
-_SLOW_TABLES: dict[str, tuple[Callable[..., pd.DataFrame], tuple[str, ...]]] = {
-    **{metric: (scores.by_finding, (metric,)) for metric in ("auroc", "auprc", "ece")},
-    "call_rates": (decisions.call_rates, ()),
-    "curves": (operating.all_curves, ()),
-    "slices": (causes.tested_slices, ()),
-    "shortcuts": (causes.shortcuts, ()),
-}
-"""What a page would wait seconds for on a large run. Another release computes them anew."""
+_Call = tuple[Callable[..., pd.DataFrame], tuple[str | None, ...]]
 _TABLES_FILE = f"tables-{__version__}.json"
 
 
@@ -93,7 +86,7 @@ def save_run(source: Source, name: str) -> Path:
         if table is not None:
             files[f"{file}.csv"] = table.to_csv(index=False).encode()
     if source.resamples.samples >= source.page_samples:
-        files[_TABLES_FILE] = _slow_tables(source)
+        files[_TABLES_FILE] = _computed(source)
     # Runs name patients' films, so only their owner may read them.
     data_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     _folder().mkdir(mode=0o700, exist_ok=True)
@@ -114,8 +107,10 @@ def open_run(name: str) -> Source:
         if about.format > FORMAT:
             raise RunError(f"The run {name} was saved by a newer uqcxr. Upgrade to open it.")
         source = _source(name, about, files)
-        for key, table in json.loads(files.get(_TABLES_FILE, "{}")).items():
-            remember(source, *_SLOW_TABLES[key], pd.DataFrame(table))
+        stored = json.loads(files.get(_TABLES_FILE, "{}"))
+        for key, (function, args) in _slow_tables(source).items():
+            if key in stored:
+                remember(source, function, args, pd.DataFrame(stored[key]))
         return source
     except (OSError, KeyError, ValueError, zipfile.BadZipFile) as error:
         raise RunError(
@@ -123,9 +118,29 @@ def open_run(name: str) -> Source:
         ) from error
 
 
-def _slow_tables(source: Source) -> bytes:
+def _slow_tables(source: Source) -> dict[str, _Call]:
+    """Return what a page would wait for on a large run. Another release computes it anew."""
+    metrics = ("auroc", "auprc", "ece", "prevalence", "total")
+    whole = (
+        *(
+            decisions.call_rates,
+            operating.all_curves,
+            scores.brier_gains,
+            scores.pooled_calibration,
+        ),
+        *(causes.tested_slices, causes.shortcuts, mistakes.mistaken_for),
+    )
+    calls: list[_Call] = [
+        *((function, ()) for function in whole),
+        *((scores.by_finding, (metric,)) for metric in metrics),
+        *((operating.reliability, (finding, "fine")) for finding in (None, *source.findings)),
+    ]
+    return {f"{function.__name__}{args}": (function, args) for function, args in calls}
+
+
+def _computed(source: Source) -> bytes:
     tables = {}
-    for key, (function, args) in _SLOW_TABLES.items():
+    for key, (function, args) in _slow_tables(source).items():
         with suppress(MissingEvidenceError):
             if len(table := function(source, *args)):
                 tables[key] = table.to_dict("list")

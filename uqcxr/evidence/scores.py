@@ -52,19 +52,17 @@ def with_macro(by_finding: Floats) -> Floats:
 @remembered
 def by_finding(source: Source, *keys: str) -> pd.DataFrame:
     """Return these metrics for each finding, and their macro mean."""
-    labels, tables = source.labels, []
+    if len(keys) > 1:
+        return stack(*(by_finding(source, metric) for metric in keys))
+    (metric,), labels = keys, source.labels
     cases = {"prevalence": labels >= 0, "sensitivity": labels == 1, "specificity": labels == 0}
-    for metric in keys:
-        each = draws(source, metric)
-        table = (
-            share_intervals(
-                each, source.resamples, cases[metric], name=source.findings, metric=metric
-            )
-            if metric in cases
-            else intervals(each, name=source.findings, metric=metric)
-        )
-        tables += [table, intervals(metrics.macro(each), name=ALL, metric=metric)]
-    return stack(*tables)
+    each = draws(source, metric)
+    table = (
+        share_intervals(each, source.resamples, cases[metric], name=source.findings, metric=metric)
+        if metric in cases
+        else intervals(each, name=source.findings, metric=metric)
+    )
+    return stack(table, intervals(metrics.macro(each), name=ALL, metric=metric))
 
 
 @remembered

@@ -268,6 +268,12 @@ class Source:
             )
         return self.scored
 
+    def need_maps(self) -> Outputs:
+        outputs = self.need_scored().outputs
+        if np.isnan(outputs.peaks).all():
+            raise MissingEvidenceError("This model gives no heatmaps.")
+        return outputs
+
     def need_estimable(self, finding: str | None = None) -> None:
         if not self.estimable or (finding and finding not in self.estimable):
             raise MissingEvidenceError(
@@ -298,7 +304,7 @@ def remembered(
 
 
 def remember(
-    source: Source, function: Callable[..., _T], args: tuple[str, ...], result: _T
+    source: Source, function: Callable[..., _T], args: tuple[Hashable, ...], result: _T
 ) -> None:
     """Give a `remembered` function a result that was computed earlier."""
     source._memory[function, args, ()] = result

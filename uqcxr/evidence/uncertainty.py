@@ -12,7 +12,7 @@ from uqcxr.evaluation.bootstrap import MOST_SAMPLES, group_totals, mean, ratio
 from uqcxr.evaluation.curves import remaining_mean
 from uqcxr.evaluation.intervals import intervals
 from uqcxr.evidence.metric_tables import exact, stack, tabulate
-from uqcxr.evidence.scores import draws, with_macro
+from uqcxr.evidence.scores import by_finding, with_macro
 from uqcxr.evidence.source import Source, remembered
 from uqcxr.uncertainty.decomposition import member_mean
 from uqcxr.uncertainty.sample import weighted_quantile
@@ -24,7 +24,8 @@ _DEFERRED = np.arange(0, 0.81, 0.05).round(2)
 
 def against_auroc(source: Source, kind: str) -> tuple[dict[str, float], dict[str, float]]:
     """Return an uncertainty's correlation with AUROC, plain and with prevalence held fixed."""
-    x, auroc, share = (draws(source, each)[:, 0] for each in (kind, "auroc", "prevalence"))
+    tables = (by_finding(source, each) for each in (kind, "auroc", "prevalence"))
+    x, auroc, share = (table["value"].to_numpy()[:-1] for table in tables)
     log_share = np.log(np.where(share > 0, share, np.nan))
     return correlation_of_findings(x, auroc), correlation_of_findings(x, auroc, log_share)
 
@@ -87,7 +88,7 @@ def epistemic_elsewhere(source: Source) -> pd.DataFrame:
 def heatmap_correlation(source: Source) -> pd.DataFrame:
     """Return how epistemic uncertainty goes with the heatmaps' disagreement, by finding."""
     source.need_members()
-    arrays = source.parts.epistemic, source.need_scored().outputs.map_disagreement, source.resamples
+    arrays = source.parts.epistemic, source.need_maps().map_disagreement, source.resamples
     values = {
         "correlation": rank_correlation(*arrays),
         "partial_correlation": rank_correlation(*arrays, given=[source.probability]),

@@ -34,10 +34,7 @@ _HEADLINES = {
 def headlines(view: View) -> Chart:
     source, name = view.source, view.finding or ALL
     source.need_estimable(view.finding)
-    values = stack(
-        *(scores.by_finding(source, each) for each in ("auroc", "ece")),
-        decisions.call_rates(source),
-    )
+    values = stack(scores.by_finding(source, "auroc", "ece"), decisions.call_rates(source))
     table = values[(values["name"] == name) & values["metric"].isin(_HEADLINES)].dropna(
         subset="value"
     )
