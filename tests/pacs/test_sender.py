@@ -104,8 +104,8 @@ def test_results_wait_out_a_destination_that_is_down_or_refuses(sqlite_store, ar
     archive.statuses = [0xA700, 0xB000]
     archive.start()
     eventually(lambda: archive.sent_by(sqlite_store) and not read_status(sqlite_store).unsent)
-    refused, _, again = archive.objects
-    assert refused.SOPInstanceUID == again.SOPInstanceUID
+    refused, *others = (each.SOPInstanceUID for each in archive.objects)
+    assert (len(others), others.count(refused)) == (2, 1)
     assert read_status(sqlite_store).errors == {}
 
 

@@ -98,9 +98,10 @@ class Outbox:
         with self._database.writing() as connection:
             connection.execute(unmarked.values(error=error))
 
-    def reached(self, error: str) -> None:
-        """Take back what `unreachable` noted."""
-        marked = deliveries.update().filter_by(destination=self._destination, error=error)
+    def reached(self) -> None:
+        """Take back what `unreachable` noted, in this run or an earlier one."""
+        own = deliveries.c.destination == self._destination
+        marked = deliveries.update().where(own, WAITING, deliveries.c.attempts == 0)
         with self._database.writing() as connection:
             connection.execute(marked.values(error=None))
 

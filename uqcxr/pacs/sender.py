@@ -33,7 +33,7 @@ class Sender:
         for sop_class in _CLASSES.values():
             syntaxes = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
             self._entity.add_requested_context(sop_class, syntaxes)
-        self._unreachable: str | None = None
+        self._was_reached = False
 
     def send_due(self) -> float:
         """Send all that is due on one association, and return the seconds until the next call."""
@@ -41,9 +41,9 @@ class Sender:
             return _IDLE_SECONDS
         association = self._associate()
         try:
-            if association and self._unreachable:
-                self._outbox.reached(self._unreachable)
-                self._unreachable = None
+            if association and not self._was_reached:
+                self._outbox.reached()
+            self._was_reached = association is not None
             while association and association.is_established and not self._stopping.is_set():
                 if (delivery := self._outbox.claim()) is None:
                     return 0
@@ -80,8 +80,7 @@ class Sender:
                 fault = f"rejects calls from {self._entity.ae_title} to that AE title"
             elif association.rejected_contexts:
                 fault = "accepts neither reports nor pictures"
-        self._unreachable = f"{to.title} at {to.host}:{to.port} {fault}."
-        self._outbox.unreachable(self._unreachable)
+        self._outbox.unreachable(f"{to.title} at {to.host}:{to.port} {fault}.")
         return None
 
     def _send(self, association: Association, delivery: Delivery) -> str | None:

@@ -26,7 +26,7 @@ def log_opened(store: Store, who: str, case_id: int) -> None:
 
 
 def log_exported(store: Store, who: str, export: Export, case_id: int | None = None) -> None:
-    """Without a case it stands for all. Exports are how a full disk's cases are saved."""
+    """Without a case it stands for all. Cases can still be exported while the disk is full."""
     with suppress(StoreError):
         _log(store, who, f"exported {export}", case_id)
 

@@ -140,7 +140,8 @@ def _verdicts(
         pdf.ln(1.5)
     for verdict in verdicts:
         pdf.paragraph(f"Signed by {verdict.reader}, {_moment(verdict.acted_at)}", bold=True)
-        words = verdict.in_words()
+        measured = (f"{each}." for each in verdict.observations.measurements_in_words())
+        words = " ".join((verdict.in_words(), *measured))
         if (first := first_read(history, verdict.reader)) and first.marks != verdict.marks:
             words += f" Before seeing the model: {first.in_words()}"
         if report := verdict.report:
@@ -151,8 +152,7 @@ def _verdicts(
                 if text.strip():
                     pdf.paragraph(title, size=8, bold=True, colour=_MUTED)
                     pdf.paragraph(text)
-        measured = (f"{each}." for each in verdict.observations.measurements_in_words())
-        pdf.paragraph(" ".join((words, *measured)), size=8, colour=_MUTED)
+        pdf.paragraph(words, size=8, colour=_MUTED)
         if verdict.note and not hide_identities:
             pdf.paragraph(f"Note: {verdict.note}", size=8)
         pdf.ln(1.5)

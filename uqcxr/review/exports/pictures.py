@@ -40,15 +40,21 @@ def outlined(analysis: Analysis, drawn: Sequence[Shape], side: int) -> Image.Ima
     assert analysis.film is not None
     image = reduced(analysis.film, side).convert("RGB")
     pen, size = ImageDraw.Draw(image), side // 56
+    labelled: list[Point] = []
     for shape in drawn:
         colour = palette.ACCENT if shape.is_confirmed else palette.CALL_COLOURS["positive"]
         points = [(x * image.width, y * image.height) for x, y in shape.points]
-        pen.line([*points, points[0]], colour, width=max(side // 512, 2), joint="curve")
+        # The dark edge shows it on white anatomy.
+        for ink, width in (("black", 4), (colour, 2)):
+            pen.line([*points, points[0]], ink, width, joint="curve")
         label = display_name(shape.finding) + "?" * (not shape.is_confirmed)
         font = font_for(label, size)
         x, y = min(points, key=lambda point: point[::-1])
-        place = max(min(x, image.width - font.getlength(label) - 2), 2), max(y - 1.5 * size, 0)
-        pen.text(place, label, colour, font, stroke_width=2, stroke_fill="black")
+        x, y = max(min(x, image.width - font.getlength(label) - 2), 2), max(y - 1.5 * size, 0)
+        while any(abs(x - left) < 8 * size and abs(y - top) < 1.2 * size for left, top in labelled):
+            y += size / 2
+        labelled.append((x, y))
+        pen.text((x, y), label, colour, font, stroke_width=2, stroke_fill="black")
     return image
 
 

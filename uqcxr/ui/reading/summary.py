@@ -32,7 +32,8 @@ _STYLE = """
 .cells { margin-top: 6px; overflow-x: auto; }
 .cells thead th { white-space: normal; }
 .cells small { display: inline-block; width: 74px; font-size: 11px; }
-.cells td:not(:last-child) small { display: none; }
+.cells small:empty { display: none; }
+@media (max-width: 1200px) { .st-key-lower [data-testid="stColumn"] { min-width: 100%; } }
 .cells tbody :is(th, td) { height: clamp(24px, 3vh, 34px); }
 """
 _DATES = {"Day of arrival": False, "Day of study": True}
@@ -63,7 +64,7 @@ def show_summary() -> None:
         _show_waits(read.waits)
     with right:
         _show_audit(read.audit)
-    left, right = st.columns([3, 2], border=True)
+    left, right = st.container(key="lower").columns([3, 2], border=True)
     with left:
         _show_agreement(read.agreement, read.caveat)
     with right:
