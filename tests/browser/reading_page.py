@@ -34,8 +34,9 @@ def press(page, keys):
 
 
 def shown_marks(page):
+    """Return the marks in the rows that are not folded away."""
     pressed = page.locator(".marker [aria-pressed=true]")
-    pair = "all => all.map((it) => [it.closest('.finding').dataset.finding, it.value])"
+    pair = "all => all.map((it) => [it.closest('.check').dataset.finding, it.value])"
     return dict(pressed.evaluate_all(pair))
 
 

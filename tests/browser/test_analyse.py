@@ -14,6 +14,7 @@ from tests.browser.driving import (
     wait_for_film,
 )
 from uqcxr.examples import offline_example
+from uqcxr.presentation.answer import TIER_WORDS, named_findings
 
 pytestmark = pytest.mark.browser
 
@@ -21,7 +22,9 @@ MARKUP = "<img src=x onerror=alert(1)> **[a](b)** :red[c] 胸部"
 
 
 def test_it_opens_on_the_example_with_nothing_to_scroll(page, server, analyzer):
-    open_analyse(page, server)
+    page.goto(f"{server.url}/analyse")
+    wait_for_film(page, "Example film")
+    expect(page.get_by_role("dialog")).to_have_count(0)
     analysis = analyzer.analyze(offline_example().path)
     shown = shown_findings(page)
     assert shown == expected_findings(analysis)
@@ -51,7 +54,9 @@ def test_each_film_gets_the_answer_that_python_gives(page, server, analyzer):
         analysis = analyzer.analyze(data)
         wait_for_film(page, name)
         assert shown_findings(page) == expected_findings(analysis)
-        expect(page.locator(".flagged li")).to_have_text(analysis.flags, ignore_case=True)
+        expect(page.locator(".answer h3")).to_have_text(TIER_WORDS[analysis.tier])
+        named = list(named_findings(analysis).values())
+        expect(page.locator(".answer .link")).to_have_text(named, ignore_case=True)
         page.keyboard.press("ArrowRight")
 
 
@@ -61,19 +66,19 @@ def test_bad_files_are_named_with_their_cause_and_the_others_go_on(page, server)
     open_analyse(page, server)
     files = [("letter.png", b"%PDF-1.7 a letter"), ("a.dcm", b""), ("a.dcm", small_dicom())]
     upload(page, *files, ("cd.zip", packed.getvalue()))
-    expect(page.get_by_role("status")).to_have_text("5 files, 2 not scored")
-    expect(page.locator(".refusal")).to_contain_text("letter.png could not be read")
+    expect(page.get_by_role("status")).to_have_text("5 files, 2 not analysed")
+    expect(page.locator(".refusal")).to_contain_text("Could not be read")
     expect(page.locator(".refusal")).to_contain_text("PDF")
     expect(page.locator(".finding")).to_have_count(0)
     page.keyboard.press("ArrowRight")
-    expect(page.locator(".refusal")).to_contain_text("a.dcm could not be readThe file is empty")
+    expect(page.locator(".refusal")).to_contain_text("Could not be readThe file is empty")
     for name in ("a (2).dcm", "cd.zip/inner/film.dcm"):
         page.keyboard.press("ArrowRight")
         wait_for_film(page, name)
         expect(page.locator(".finding")).to_have_count(14)
 
     for name in ("letter.png", "a.dcm"):
-        page.get_by_title(name, exact=True).get_by_label("Remove").dispatch_event("click")
+        page.locator(f".film[title='{name}']").get_by_label("Remove").dispatch_event("click")
     expect(page.get_by_role("status")).to_have_text("3 files")
     page.get_by_role("button", name="Clear").click()
     expect(page.locator(".viewer-message")).to_contain_text("Drop chest X-rays")
@@ -87,16 +92,16 @@ def test_a_refused_film_is_shown_unscored_until_it_is_forced(page, server):
     expect(page.locator(".finding")).to_have_count(0)
     page.get_by_role("button", name="Analyse anyway").click()
     expect(page.locator(".finding")).to_have_count(14)
-    expect(page.locator(".forced")).to_contain_text("do not trust the figures")
+    expect(page.locator(".brief.tone-alert")).to_contain_text("do not trust the figures")
     expect(page.locator(".film-summary").last).to_have_text("Scored on request")
 
 
 def test_notices_and_flags_are_on_screen(page, server):
     open_analyse(page, server)
     upload(page, ("turned.dcm", small_dicom(2)), ("child.dcm", small_dicom(PatientAge="006M")))
-    expect(page.locator(".notice")).to_contain_text("upside down")
-    page.get_by_title("child.dcm").click()
-    expect(page.locator(".brief.flagged")).to_contain_text("A child by stated age")
+    expect(page.locator(".summary")).to_contain_text("upside down")
+    page.locator(".film", has_text="child.dcm").click()
+    expect(page.locator(".answer")).to_contain_text("A child by stated age")
     expect(page.locator(".briefing")).to_contain_text("stated 6 mo.")
     expect(page.locator(".corner.top.left")).to_contain_text("6 mo")
 
@@ -110,7 +115,7 @@ def test_markup_stays_text_and_identities_stay_out_of_addresses_and_the_log(page
     wait_for_film(page, f"Quixote {MARKUP}")
     expect(page.locator(".corner.top.left")).to_contain_text("<b>Quixote<i>ID-4711")
     page.keyboard.press("ArrowRight")
-    expect(page.locator(".refusal h3")).to_have_text(f"{MARKUP} could not be read")
+    expect(page.locator(".heading h2")).to_have_text(MARKUP)
     expect(page.locator("img[src=x]")).to_have_count(0)
 
     page.keyboard.press("ArrowLeft")

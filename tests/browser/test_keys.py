@@ -53,7 +53,7 @@ def test_keys_wait_for_a_case_that_is_loading_but_never_sign_it_unseen(site, sto
     release = hold_back(page, "reading/cases")
     page.goto(f"{site.url}/reading")
     page.locator(".reader", has_text="Dr A").wait_for()
-    press(page, "a u n")
+    press(page, "a ArrowDown u n")
     page.keyboard.type("pa")
     press(page, "Escape Enter")
     release()
@@ -76,7 +76,7 @@ def test_no_key_acts_behind_the_key_list_and_other_scripts_work(site, store, pag
     page.locator("body").dispatch_event(
         "keydown", {"key": "\N{CYRILLIC SMALL LETTER KA}", "code": "KeyR"}
     )
-    assert shown_marks(page) == ALL_ABSENT | {"Effusion": "unsure"}
+    expect(page.locator(".fold")).to_contain_text("13 other findingsall absent")
 
 
 def test_undo_stays_with_the_case_on_screen_and_says_what_stands(site, store, page):
@@ -123,4 +123,4 @@ def test_a_focused_checkbox_or_slider_keeps_its_keys(page, site):
     hiding.press("Space")
     expect(hiding).to_be_checked()
     slider.press("ArrowRight")
-    expect(slider).to_have_value("0.6")
+    expect(slider).to_have_value("0.55")

@@ -84,7 +84,7 @@ def test_marks_notes_undo_and_skipping(site, store, page):
     wait_for_case(open_reading(page, site), first)
     press(page, "Enter")
     expect(page.locator(".said")).to_contain_text("Mark a finding")
-    press(page, "u a ArrowUp Backspace r z n")
+    press(page, "u ArrowDown a ArrowUp Backspace r z n")
     page.keyboard.type("par z\n" + MARKUP)
     press(page, "Escape")
     page.reload()
@@ -106,7 +106,7 @@ def test_marks_notes_undo_and_skipping(site, store, page):
     press(page, "Enter")
     wait_for_case(page, second)
     press(page, "ArrowLeft ArrowLeft")
-    expect(page.locator(".verdict q")).to_have_text("par z\n" + MARKUP)
+    expect(page.get_by_label("Note", exact=True)).to_have_value("par z\n" + MARKUP)
     wait_until_saved(page)
 
     assert [(it.kind, it.marks) for it in store.history(first)] == [
@@ -127,26 +127,27 @@ def test_read_first_sends_nothing_of_the_model_until_the_read_is_committed(site,
     expect(page.locator("tbody a")).to_have_text([f"#{earliest}", f"#{later}"])
     expect(page.get_by_role("tab")).to_have_text(["To read2", "Signed1", "All3"])
     wait_for_case(open_reading(page, site), earliest)
-    expect(page.locator(".finding > :first-child").first).to_have_text("Atelectasis")
-    assert not [it for it in bodies if b"uspected effusion" in it or b'"probability"' in it]
+    expect(page.locator(".check-name").first).to_have_text("Atelectasis")
+    expect(page.locator(".report")).to_be_hidden()
+    assert not [it for it in bodies if b'"named"' in it or b'"probability"' in it]
 
     press(page, "r Enter")
-    expect(page.locator(".brief.flagged")).to_contain_text("Suspected effusion")
-    assert any(b"uspected effusion" in it for it in bodies)
+    expect(page.locator(".check.named")).to_contain_text("Effusionsuspected 60%")
+    assert any(b'"named"' in it for it in bodies)
     press(page, "p Enter")
     wait_for_case(page, later)
-    expect(page.locator(".finding-percent")).to_have_count(0)
+    expect(page.locator(".check-call")).to_have_count(0)
     wait_until_saved(page)
     reads = [(it.kind, it.marks["Effusion"]) for it in store.history(earliest)]
     assert reads == [("first", "absent"), ("signed", "present")]
 
     page.get_by_role("link", name="Summary").click()
-    expect(page.get_by_test_id("stMetric").last).to_contain_text("1 of 1")
-    expect(page.locator("p.reading").first).to_contain_text("27 of 28 firm calls")
+    expect(page.get_by_test_id("stMetric").filter(has_text="First reads")).to_contain_text("1 of 1")
+    page.get_by_text("27 of 28 firm calls").wait_for()
     page.get_by_text("Hidden under Read first").wait_for()
     page.unroute_all(behavior="wait")
     page.evaluate("localStorage.clear(), dispatchEvent(new StorageEvent('storage'))")
-    expect(page.locator("p.reading").last).to_contain_text("100% of 3 analysed films")
+    page.locator("p.reading", has_text="100% of 3 analysed films").wait_for()
     page.locator(".js-plotly-plot .point").first.wait_for(state="attached")
 
 
@@ -154,7 +155,7 @@ def test_a_read_is_not_recorded_as_blind_once_the_model_was_on_screen(site, stor
     order = queue_up(store, 30)
     listed, unseen, opened = order[0], order[-2], order[-1]
     wait_for_case(open_reading(page, site, case=opened), opened)
-    expect(page.locator(".brief.flagged")).to_be_visible()
+    expect(page.locator(".check.named")).to_be_visible()
     press(page, "w")
     expect(page.locator("tbody tr").first).to_be_in_viewport()
     page.get_by_role("switch", name="Read first").click()
@@ -162,10 +163,10 @@ def test_a_read_is_not_recorded_as_blind_once_the_model_was_on_screen(site, stor
     for case_id, kind in ((opened, "unblinded"), (listed, "unblinded"), (unseen, "first")):
         page.goto(f"{site.url}/reading?case={case_id}")
         wait_for_case(page, case_id)
-        expect(page.locator(".finding-percent")).to_have_count(0)
+        expect(page.locator(".check-call")).to_have_count(0)
         assert ("not blind" in page.locator(".briefing").inner_text()) == (kind == "unblinded")
         press(page, "r Enter")
-        expect(page.locator(".brief.flagged")).to_be_visible()
+        expect(page.locator(".check.named")).to_be_visible()
         assert [it.kind for it in store.history(case_id)] == [kind]
 
 
@@ -188,9 +189,8 @@ def test_two_readers_of_one_case_both_keep_their_verdicts(site, store, new_page)
     assert signed == [("Dr A", "present"), ("Dr B", "absent")]
     press(page, "w")
     page.get_by_role("tab", name="Signed").click()
-    expect(page.locator(".state")).to_have_text("Disagreement")
-    both = "Readers disagree on effusionDr A: Present: effusion. · Dr B: Absent: effusion."
-    expect(page.locator("td.reason")).to_have_text(both)
+    both = "Disagreement Dr A: Present: effusion. · Dr B: Absent: effusion."
+    expect(page.locator("td.status")).to_have_text(both)
 
 
 def test_what_is_signed_while_the_server_is_dead_is_saved_when_it_is_back(serve, page):
@@ -247,9 +247,9 @@ def test_other_films_open_beside_and_one_switch_hides_identities(site, store, pa
     case_id = add(store, 2, view="PA", **study)
     add(store, 3, lateral=True, **study)
     wait_for_case(open_reading(page, site), case_id)
-    expect(page.locator(".patient")).to_contain_text(
-        "Doe, JaneID P4711 · 61 y · F · Acc. ACC77 · 2020-02-03 · PA"
-    )
+    expect(page.locator(".patient h2")).to_have_text("Doe, Jane")
+    stated = "ID P4711 · 61 y · F · Acc. ACC77 · 2020-02-03 · PA"
+    expect(page.locator(".particulars")).to_contain_text(stated)
     beside = page.locator(".pane.other .viewer.painted")
     expect(beside).to_contain_text("3 months earlier")
     press(page, "b")
@@ -273,7 +273,7 @@ def test_hiding_identities_follows_to_every_tab(site, store, page):
     worklist.goto(f"{site.url}/worklist")
     worklist.get_by_label("Search").fill("Doe")
     upload(open_analyse(analyse, site), ("Doe.txt", b"Text"))
-    expect(analyse.locator(".refusal")).to_contain_text("Doe.txt")
+    expect(analyse.locator(".heading")).to_contain_text("Doe.txt")
 
     worklist.get_by_role("switch", name="Hide identities").click()
     expect(worklist.get_by_label("Search")).to_have_value("")
@@ -290,7 +290,7 @@ def test_hiding_identities_follows_to_every_tab(site, store, page):
 
 def test_the_list_filters_searches_and_keeps_markup_as_text(site, store, page):
     edema = add(store, 1, finding="Edema", patient_name=MARKUP)
-    jane = add(store, 2, priority=0.2, **JANE)
+    jane = add(store, 2, priority=0.2, tier="actionable", **JANE)
     lateral = add(store, 3, lateral=True)
     unflagged = add(store, unflagged_seeds("unflagged", 1)[0], priority=0)
     page.goto(f"{site.url}/worklist")
@@ -301,7 +301,10 @@ def test_the_list_filters_searches_and_keeps_markup_as_text(site, store, page):
     expect_cases(edema, jane, lateral)
     expect(page.locator(".thumbnail img").first).not_to_have_js_property("naturalWidth", 0)
     expect(page.locator(".patient .first").first).to_have_text(MARKUP)
-    expect(page.locator(".reason").last).to_contain_text("Not analysed: read manually")
+    expect(page.locator("td.tier")).to_have_text(["Flagged", "Actionable", "Not analysed"])
+    page.get_by_label("Any tier").select_option("actionable")
+    expect_cases(jane)
+    page.get_by_label("Any tier").select_option("")
     page.get_by_label("Any finding").select_option("Edema")
     expect_cases(edema)
     page.get_by_label("Any reason").select_option("manual")
@@ -356,5 +359,5 @@ def test_examples_and_uploads_reach_the_list_through_the_real_model(site, store,
     upload(page, ("notes.txt", b"Not a film."), ("again.txt", b"Not a film."))
     expect(intake).to_contain_text("1 to read manually, 1 already there")
     page.locator("tbody tr", has_text="notes.txt").click()
-    expect(page.locator(".brief")).to_contain_text("Not analysed: read manually")
+    expect(page.locator(".answer h3")).to_have_text("Not analysed")
     expect(page.locator(".pane.current")).to_contain_text("no picture")

@@ -22,7 +22,7 @@ def viewer(page, server):
 
 def picture(page):
     """Return the canvas as (row, column, RGBA), once it has been painted."""
-    url = page.get_by_label("The film", exact=True).evaluate(
+    url = page.get_by_role("img", name="The film").evaluate(
         """async canvas => {
           for (const _ of [1, 2]) await new Promise(requestAnimationFrame);
           while (canvas.ariaBusy === "true") await new Promise(requestAnimationFrame);
@@ -44,7 +44,7 @@ def after(page, *keys):
 
 
 def point(page, x, y):
-    box = page.get_by_label("The film", exact=True).bounding_box()
+    box = page.get_by_role("img", name="The film").bounding_box()
     page.mouse.move(box["x"] + x, box["y"] + y)
 
 
@@ -119,21 +119,40 @@ def test_a_narrow_window_shows_what_eight_bits_would_lose(viewer):
 def test_the_heatmap_lies_where_the_analysis_puts_it(viewer, analyzer):
     analysis = analyzer.analyze(offline_example().path)
     name = viewer.locator(".finding[aria-selected=true]").get_attribute("data-finding")
-    heated, plain = film_part(picture(viewer)), film_part(after(viewer, "h"))
+    heated, outlined = film_part(picture(viewer)), film_part(after(viewer, "m", "m", "m"))
+    plain = film_part(after(viewer, "h"))
     assert np.ptp(plain, axis=2).max() == 0
     x, y = analysis.findings[name].peak
     assert np.ptp(heated[int(y * heated.shape[0]), int(x * heated.shape[1])]) > 10
     cold = Image.fromarray(analysis.heatmaps.consensus(name)).resize(heated.shape[1::-1])
-    assert np.abs(heated - plain)[np.asarray(cold) < 0.05].max() <= 1
+    assert np.abs(heated - outlined)[np.asarray(cold) < 0.2].max() <= 1
 
-    def colour(*keys):
-        return np.ptp(film_part(after(viewer, *keys)), axis=2).max()
+    def tint(*keys):
+        return np.abs(film_part(after(viewer, *keys)) - outlined).max()
 
-    usual = colour("h")
-    assert colour("[", "[") < usual < colour("]", "]", "]", "]")
-    viewer.locator(".finding").last.click()
-    faint = film_part(picture(viewer))
-    assert (faint[..., 0] <= faint[..., 2]).all()
+    usual = tint("m")
+    assert tint("[", "[") < usual < tint("]", "]", "]", "]")
+
+
+def test_a_pinch_zooms_and_leaves_the_greys_and_a_tablet_reaches_every_tool(new_page, server):
+    page = open_analyse(new_page(1024, 768, has_touch=True), server)
+    for name in ("Zoom in", "Zoom out", "Consensus", "Disagreement", "Members", "Grad-CAM++"):
+        expect(page.get_by_role("button", name=name)).to_be_in_viewport(ratio=0.99)
+    page.get_by_role("button", name="window and level").tap()
+    picture(page)
+    greys, zoom = page.locator(".corner.bottom.left > div").all_text_contents()
+    session = page.context.new_cdp_session(page)
+    steps = {"touchStart": [[280], [300, 400]], "touchMove": [[300], [250, 450]]}
+    for fingers in (0, 1):
+        for kind, places in steps.items():
+            points = [{"id": n, "x": x, "y": 300} for n, x in enumerate(places[fingers])]
+            session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    expect(page.locator(".corner.bottom.left > div").last).not_to_have_text(zoom)
+    expect(page.locator(".corner.bottom.left > div").first).to_have_text(greys)
+
+    page.set_viewport_size({"width": 390, "height": 844})
+    assert film_part(after(page, "=")).shape[1] > 340
 
 
 def test_every_kind_of_map_can_be_shown(viewer):

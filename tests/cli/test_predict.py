@@ -7,7 +7,7 @@ import zipfile
 import pytest
 from typer.testing import CliRunner
 
-import uqcxr
+from tests.review.made_up import analysis_of, picture, with_regions
 from uqcxr.cli import app
 from uqcxr.examples import offline_example
 
@@ -18,7 +18,7 @@ FIELDS = {"probability", "low", "high", "call", "total", "aleatoric", "epistemic
 
 @pytest.fixture
 def predict(analyzer, monkeypatch):
-    monkeypatch.setattr(uqcxr, "load", lambda bundle: analyzer)
+    monkeypatch.setattr("uqcxr.inference.analyzer.Analyzer", lambda bundle: analyzer)
     return lambda *words: CliRunner().invoke(app, ["predict", *map(str, words)])
 
 
@@ -62,6 +62,14 @@ def test_each_input_gets_a_line_and_a_bad_one_stops_nothing(predict, tmp_path):
 def test_force_scores_what_would_be_refused(predict):
     result = predict(LEG, "--force", "--json")
     assert (result.exit_code, objects(result)[0]["status"]) == (0, "ok")
+
+
+def test_in_words_the_tier_comes_first_with_each_side(predict, analyzer, monkeypatch):
+    mass = with_regions(analysis_of(picture(1), finding="Mass"), "Mass", "right")
+    monkeypatch.setattr(analyzer, "analyze_all", lambda *_, **__: [mass])
+    _, tier, first, *_ = predict(CHEST).stdout.splitlines()
+    assert tier == "  Actionable: right mass"
+    assert first.endswith("(right)")
 
 
 def test_in_words_a_name_cannot_steer_the_terminal(predict, tmp_path):

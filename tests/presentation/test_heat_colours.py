@@ -22,14 +22,12 @@ def test_an_unlikely_findings_map_is_faint_and_blue(probability):
 
 
 def test_a_map_tints_the_film_only_where_it_is_high():
-    cells = np.tile([0.0, 0, 1, 1], (4, 1))
+    cells = np.tile([0.3, 0.3, 1, 1], (4, 1))
     shown = np.asarray(
         heat_colours.over(Image.new("L", (8, 8), 100), cells, finding(0.9, "positive"))
     )
     assert shown[0, 0].tolist() == [100] * 3
-    np.testing.assert_allclose(
-        shown[0, -1], 45 + 0.55 * np.array(heat_colours.EVIDENCE[-1]), atol=1
-    )
+    np.testing.assert_allclose(shown[0, -1], 50 + 0.5 * np.array(heat_colours.EVIDENCE[-1]), atol=1)
 
 
 def test_the_legend_is_clear_where_members_agree_and_not_white_where_they_differ():

@@ -23,7 +23,7 @@ test("a search does not outlast the hiding of identities, nor a filter Read firs
   setFilters({ search: "Doe", finding: "Mass", state: "unflagged" });
   setPreference("hideIdentities", true);
   setPreference("readFirst", true);
-  assert.deepEqual(preferences().filters, { search: "", finding: "", reason: "", state: "waiting" });
+  assert.deepEqual(preferences().filters, { search: "", tier: "", finding: "", reason: "", state: "waiting" });
   setFilters({ search: "#12" });
   assert.equal(preferences().filters.search, "#12");
 });

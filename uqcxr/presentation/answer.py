@@ -26,6 +26,13 @@ def tier_in_words(analysis: Analysis) -> str:
     return "Flagged" if analysis.reasons else "Not flagged"
 
 
+def without_suspicion(analysis: Analysis) -> str | None:
+    """Say so if no finding is suspected. The product never says "normal"."""
+    if any(result and result.call == "positive" for result in analysis.findings.values()):
+        return None
+    return "No finding is suspected." + " That rules nothing out." * (not analysis.reasons)
+
+
 def named_findings(analysis: Analysis) -> dict[str, str]:
     """Return the suspected findings, then those that a flag doubts, in a few words each."""
     flagged = {flag.finding for flag in analysis.reasons}

@@ -15,9 +15,11 @@ Scale = tuple[tuple[int, int, int], ...]
 EVIDENCE: Scale = ((48, 84, 200), (38, 140, 220), (36, 190, 180), (150, 220, 80), (255, 235, 50))
 # It ends in a strong colour: a pale one would look like white anatomy with no map on it.
 DISAGREEMENT: Scale = ((70, 50, 150), (120, 60, 205), (190, 60, 235), (255, 70, 255))
-OPACITY = 0.55
+OPACITY = 0.5
 
 _FAINTEST, _FAINT = 0.2, 0.3
+# A map leaves the film as it is below the first of these, and is at its strongest from the second.
+_CLEAR_BELOW, _FULL_FROM = 0.35, 0.85
 
 
 def strength(result: FindingResult) -> float:
@@ -55,6 +57,6 @@ def _table(reach: float, scale: Scale) -> NDArray[np.uint8]:
     values = np.linspace(0, 1, 256)
     stops = np.linspace(0, 1, len(scale))
     colours = [np.interp(values * reach, stops, channel) for channel in zip(*scale, strict=True)]
-    rise = np.clip((values - 0.1) / 0.5, 0, 1)
+    rise = np.clip((values - _CLEAR_BELOW) / (_FULL_FROM - _CLEAR_BELOW), 0, 1)
     alpha = 255 * rise**2 * (3 - 2 * rise) * (0.3 + 0.7 * reach)
     return np.asarray(np.rint(np.column_stack([*colours, alpha])), np.uint8)

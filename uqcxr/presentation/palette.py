@@ -1,6 +1,6 @@
 """The product's colours, for charts and pages alike. None relies on telling red from green."""
 
-from uqcxr.results import Call
+from uqcxr.results import Call, Tier
 
 BACKGROUND = "#0c1015"
 SURFACE = "#131921"
@@ -16,6 +16,15 @@ CALL_COLOURS: dict[Call, str] = {
     "uncertain": "#8fb8e0",
     "negative": "#71808f",
 }
+TIER_COLOURS: dict[Tier, str] = {
+    "critical": "#ff7a6b",
+    "actionable": CALL_COLOURS["positive"],
+    "doubtful": CALL_COLOURS["uncertain"],
+    "routine": MUTED,
+    "clear": "#4fb8b0",
+}
+DRAWN = "#6fe3c4"
+"""What a reader has marked, accepted or drawn."""
 ALEATORIC = "#4fb8b0"
 EPISTEMIC = "#d99bf0"
 

@@ -81,12 +81,25 @@ def estimated_age(analysis: Analysis) -> str | None:
     return words + ("." if stated is None else f"; stated {stated_age(stated)}.")
 
 
+def figures(analysis: Analysis) -> list[str]:
+    """Return the figures of the whole film, as sentences."""
+    sentences = [estimated_age(analysis)]
+    if analysis.abnormal is not None:
+        sentences.append(f"Any abnormality: {percent(analysis.abnormal)}.")
+    if analysis.reasons:
+        sentences.append(f"Priority {analysis.priority:.2f}.")
+    return [sentence for sentence in sentences if sentence]
+
+
 def limits(analysis: Analysis) -> list[str]:
     """Say what the bundle that answered cannot show."""
     counts = [len(result.members) for result in analysis.findings.values() if result]
+    outlined = any(it and it.regions is not None for it in analysis.findings.values())
     lacking = {
         "One member: no spread, epistemic uncertainty or disagreement map.": set(counts) == {1},
         "This model does not estimate age.": bool(counts) and analysis.age is None,
+        "This model draws no outlines.": bool(counts) and not outlined,
+        "This case was stored before films had tiers.": bool(counts) and analysis.tier is None,
     }
     return [sentence for sentence, applies in lacking.items() if applies]
 

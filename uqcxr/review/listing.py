@@ -9,8 +9,6 @@ from uqcxr.results import TIERS, Tier
 from uqcxr.review import identity
 from uqcxr.review.arrival import tag
 from uqcxr.review.cases import QUEUED, Case, RecordedAction
-from uqcxr.review.comparison import earlier_films as earlier_films
-from uqcxr.review.comparison import same_study as same_study
 from uqcxr.review.rows import histories, read_cases
 from uqcxr.review.schema import actions, cases
 from uqcxr.review.store import Store

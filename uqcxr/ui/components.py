@@ -32,7 +32,8 @@ def component(module: str, *styles: str) -> Callable[..., Any]:
 def show_page(name: str, **data: object) -> None:
     """Fill the window with web/NAME/NAME-page.js, and follow it to a case or to the worklist."""
     st.html("<style>.stApp { --page-padding: 0; --page-gap: 0; }</style>")
-    mount = component(f"{name}/{name}-page.js", "shared/page.css", f"{name}/{name}-page.css")
+    styles = sorted(path.relative_to(WEB).as_posix() for path in WEB.glob(f"{name}/*.css"))
+    mount = component(f"{name}/{name}-page.js", "shared/page.css", *styles)
     shown = mount(key=name, data=data | {"account": access.account()}, on_go_change=lambda: None)
     if shown.go == "worklist":
         st.switch_page("pages/worklist.py")
@@ -53,5 +54,7 @@ def colour_variables() -> str:
         "alert": palette.ALERT,
         "aleatoric": palette.ALEATORIC,
         "epistemic": palette.EPISTEMIC,
-    } | {str(call): colour for call, colour in palette.CALL_COLOURS.items()}
-    return " ".join(f"--{name}: {colour};" for name, colour in colours.items())
+        "drawn": palette.DRAWN,
+    }
+    named = (*colours.items(), *palette.CALL_COLOURS.items(), *palette.TIER_COLOURS.items())
+    return " ".join(f"--{name}: {colour};" for name, colour in named)

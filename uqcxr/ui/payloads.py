@@ -14,7 +14,7 @@ from uqcxr.bundle import Bundle
 from uqcxr.findings import display_name
 from uqcxr.imaging.film import Film
 from uqcxr.imaging.heatmaps import Heatmaps
-from uqcxr.presentation import heat_colours, wording
+from uqcxr.presentation import answer, heat_colours, wording
 from uqcxr.results import CALL_WORDS, Analysis, FindingResult, percent
 from uqcxr.ui.api import file_response
 
@@ -65,22 +65,40 @@ def analysis_payload(analysis: Analysis, bundle: Bundle | None = None) -> Payloa
     """Return the answer, suspected findings first. Its own bundle adds names and counts."""
     bundle = bundle if bundle and bundle.id == analysis.bundle else None
     learned = dict(wording.ranked_findings(analysis))
+    named = answer.named_findings(analysis)
     rates = bundle.fitted.settings if bundle else None
     return {
         "status": analysis.status,
         "reason": analysis.reason,
         "forced": analysis.status == "ok" and analysis.refusal is not None,
         "notices": analysis.notices,
-        "flags": [
-            {"text": wording.sentence_case(flag.text), "kind": flag.kind, "finding": flag.finding}
-            for flag in analysis.reasons
-        ],
-        "priority": analysis.priority,
-        "age": wording.estimated_age(analysis),
+        "answer": answer_payload(analysis),
+        "figures": [*wording.figures(analysis), *wording.limits(analysis)],
         "targets": wording.targets(rates.miss_rate, rates.false_alarm_rate) if rates else None,
-        "limits": wording.limits(analysis),
-        "findings": [_finding(name, learned[name], analysis.heatmaps, bundle) for name in learned],
+        "anatomy": analysis.anatomy and analysis.anatomy.model_dump(),
+        "findings": [
+            _finding(name, result, analysis.heatmaps, bundle)
+            | {"outlines": _outlines(name, result) if name in named else None}
+            for name, result in learned.items()
+        ],
         "unlearned": [display_name(name) for name in analysis.findings if name not in learned],
+    }
+
+
+def answer_payload(analysis: Analysis) -> Payload | None:
+    """Return the film's one answer, or None if it was not scored."""
+    if analysis.status != "ok":
+        return None
+    tone = analysis.tier or ("flagged" if analysis.reasons else "routine")
+    return {
+        "tone": "unscored" if analysis.refusal else tone,
+        "title": "Scored on request" if analysis.refusal else answer.tier_in_words(analysis),
+        "meaning": answer.without_suspicion(analysis),
+        "named": [
+            {"name": name, "words": wording.sentence_case(words)}
+            for name, words in answer.named_findings(analysis).items()
+        ],
+        "reasons": answer.other_reasons(analysis),
     }
 
 
@@ -97,7 +115,7 @@ def _finding(
 ) -> Payload:
     names = [member.name for member in bundle.members if name in member.findings] if bundle else []
     names = names or [f"Member {index + 1}" for index in range(len(result.members))]
-    return result.model_dump(mode="json") | {
+    return result.model_dump(mode="json", exclude={"regions"}) | {
         "name": name,
         "label": display_name(name),
         "word": CALL_WORDS[result.call],
@@ -118,6 +136,19 @@ def _finding(
         },
         "maps": _maps(heatmaps, name, result) if heatmaps else None,
     }
+
+
+def _outlines(name: str, result: FindingResult) -> list[Payload]:
+    regions = result.regions or ()
+    return [
+        {
+            "points": region.outline,
+            "number": str(number) if len(regions) > 1 else "",
+            "side": region.side if answer.has_sides(name) else None,
+            "place": answer.place(name, region),
+        }
+        for number, region in enumerate(regions, 1)
+    ]
 
 
 def _patients_called(name: str, result: FindingResult, bundle: Bundle | None) -> int | None:

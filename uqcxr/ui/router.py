@@ -13,6 +13,7 @@ PAGES = {
     "worklist": "Worklist",
     "reading": "Reading",
     "summary": "Summary",
+    "status": "Status",
     "performance": "Performance",
     "calibration": "Calibration",
     "uncertainty": "Uncertainty",

@@ -13,7 +13,7 @@ from contextlib import asynccontextmanager
 import streamlit as st
 from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import FileResponse, Response
+from starlette.responses import FileResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from uqcxr.errors import ServerError, UqcxrError
@@ -49,6 +49,8 @@ def routes() -> list[Route]:
         return FileResponse(path, media_type="text/javascript", headers=headers)
 
     return [
+        # Streamlit serves its first page at the root only.
+        Route(f"{_base()}/analyse", RedirectResponse(f"{_base()}/")),
         Route(f"{_base()}/scripts/{{name:path}}", script),
         Route(f"{_base()}/api/{{group}}/{{name}}", api.endpoint, methods=["POST"]),
         Route(f"{_base()}/health", status.health),

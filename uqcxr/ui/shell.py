@@ -57,8 +57,9 @@ def load_analyzer() -> "Analyzer":
 @cache
 def _analyzer() -> "Analyzer":
     from uqcxr.inference.analyzer import Analyzer
+    from uqcxr.review.settings import site_settings
 
-    return Analyzer(bundle())
+    return Analyzer(site_settings().applied_to(bundle()))
 
 
 @contextmanager

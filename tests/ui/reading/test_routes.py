@@ -2,7 +2,16 @@ from datetime import UTC, date, datetime, time, timedelta
 
 import pytest
 
-from tests.review.made_up import FlaggingAnalyzer, add, picture, sign, unflagged_seeds
+from tests.review.made_up import (
+    FlaggingAnalyzer,
+    add,
+    picture,
+    sign,
+    unflagged_seeds,
+    write_settings,
+)
+from uqcxr.review.schema import accesses
+from uqcxr.review.settings import load_settings
 from uqcxr.review.store import open_store
 from uqcxr.ui import access, shell
 from uqcxr.ui.policy import Policy
@@ -87,3 +96,69 @@ def test_an_earlier_film_of_the_same_day_is_shown_with_its_time(ask, store):
     (other,) = cases[str(late)]["others"]
     assert (other["relation"], other["particulars"]) == ("15 hours earlier", ["2020-02-03 06:00"])
     assert cases[str(early)]["others"] == []
+
+
+def test_under_read_first_no_answer_tells_of_the_model_on_this_film_or_an_unread_earlier_one(
+    ask, store
+):
+    days = (date(2020, 1, 1), date(2020, 2, 1))
+    early, late = (
+        add(store, it.month, tier="actionable", patient_id="P4711", study_date=it) for it in days
+    )
+
+    def answers(**switches):
+        return ask("reading/cases", case=late, **switches), ask("worklist/page", **switches)
+
+    for blind in answers(readFirst=True):
+        assert not [
+            it for it in ("ctionable", "suspected", "known", "0.6") if f'{it}"' in blind.text
+        ]
+    assert answers(readFirst=True)[0].json()["models"] == {}
+    sign(store, late, "Dr A", kind="first")
+    assert answers(readFirst=True)[0].json()["cases"][str(late)]["changes"] == {}
+
+    sign(store, early, "Dr B", Effusion="absent", Mass="present")
+    reading, listing = (it.json() for it in answers())
+    rows = {it["name"]: it for it in reading["cases"][str(late)]["findings"]}
+    assert [name for name, it in rows.items() if it["wasThere"]] == ["Mass"]
+    assert (rows["Effusion"]["earlier"], rows["Edema"]["earlier"]) == ("signed absent", "unlikely")
+    assert listing["rows"][0]["changes"] == {"Effusion": "new"}
+
+
+def test_an_edited_report_is_hidden_with_identities_and_a_drafted_one_is_not(ask, store):
+    case = store.case(add(store, 1))
+    edited = {"findings": "Mrs Doe has a mass.", "impression": ""}
+    record(ask, action(case, "1", report=edited), action(case, "2", reader="Dr B"))
+    hidden = ask("reading/cases", case=case.id, hideIdentities=True)
+    own, other = hidden.json()["cases"][str(case.id)]["verdicts"]
+    assert "Doe" not in hidden.text
+    assert (own["isWithheld"], other["report"], other["text"]["findings"]) == (True, None, "Mass.")
+
+
+def test_a_site_offers_its_own_findings_and_in_silent_mode_shows_nothing(ask, store):
+    case_id = add(store, 1)
+    write_settings('[findings]\nown = ["free air"]\nurgent = ["free air"]')
+    load_settings()
+    findings = ask("reading/cases", case=case_id).json()["cases"][str(case_id)]["findings"]
+    assert [it["label"] for it in findings if it["isUrgent"]] == ["Free air"]
+    load_settings(silent=True)
+    for route in ("reading/cases", "worklist/page"):
+        assert ask(route).text.startswith("Silent mode")
+
+
+def test_the_case_on_screen_is_logged_and_those_fetched_ahead_are_not(ask, store):
+    case, _ = (store.case(add(store, seed)) for seed in (1, 2))
+    ask("reading/cases", case=case.id)
+    ask("reading/export", stamp=stamp(case), kind="original")
+    ask("reading/delete", stamp=stamp(case))
+    with store.database.reading() as connection:
+        log = [(it.who, it.what, it.case_id) for it in connection.execute(accesses.select())]
+    assert log == [("Dr A", what, case.id) for what in ("opened", "exported original", "deleted")]
+
+
+def test_an_open_case_stays_above_the_list_unless_it_is_still_to_be_read_blind(ask, store):
+    own, others, waiting = (add(store, seed) for seed in (1, 2, 3))
+    for case_id, reader in ((own, "Dr A"), (others, "Dr B")):
+        sign(store, case_id, reader, Pneumothorax="present")
+    for blind, expected in ((False, [own, others, waiting]), (True, [own, waiting])):
+        assert [it["id"] for it in ask("worklist/page", readFirst=blind).json()["rows"]] == expected

@@ -7,11 +7,9 @@ from starlette.responses import Response
 
 from uqcxr import examples
 from uqcxr.errors import FilmError
-from uqcxr.findings import display_name
 from uqcxr.imaging.film import Film
 from uqcxr.imaging.inputs import Input
-from uqcxr.presentation import wording
-from uqcxr.results import Analysis, percent, stated_age
+from uqcxr.results import Analysis, stated_age
 from uqcxr.ui import payloads
 from uqcxr.ui.analyse.file_list import MOST_FILES, FileList
 from uqcxr.ui.analyse.listed_file import RELEASED, ListedFile
@@ -143,7 +141,7 @@ def _add(file_list: FileList, inputs: Iterable[Input]) -> Answer:
 
 def _row(file: ListedFile) -> Answer:
     analysis, details = file.analysis, file.details
-    state, summary = _outcome(analysis)
+    tone, summary = _outcome(analysis)
     age = None if details.age_years is None else stated_age(details.age_years)
     taken = [details.study_date, details.study_time and f"{details.study_time:%H:%M}"]
     identity = [[details.patient_name, details.patient_id], [details.accession, _joined(*taken)]]
@@ -153,11 +151,13 @@ def _row(file: ListedFile) -> Answer:
         "name": file.name,
         "example": file.is_example,
         "thumbnail": file.thumbnail,
-        "state": state,
+        "state": analysis.status if analysis else "waiting",
+        "tone": tone,
         "summary": summary,
         # Both are for the viewer's left and right corners.
         "identity": [[], []] if file.is_example else identity,
         "general": [_joined(age, details.sex), _joined(details.modality, details.view)],
+        "view": details.view,
         "kept": file.data is not None,
         "case": file.case_id,
         "film": analysis and payloads.film_mark(analysis),
@@ -165,17 +165,12 @@ def _row(file: ListedFile) -> Answer:
 
 
 def _outcome(analysis: Analysis | None) -> tuple[str, str]:
+    """Return a row's colour and words."""
     if analysis is None:
-        return "waiting", "Waiting…"
-    if analysis.status != "ok":
-        return analysis.status, "Not scored" if analysis.status == "refused" else "Unreadable"
-    if analysis.refusal:
-        return "refused", "Scored on request"
-    state = "flagged" if analysis.reasons else "ok"
-    for name, first in wording.ranked_findings(analysis)[:1]:
-        if first.call == "positive":
-            return state, f"{display_name(name)} {percent(first.probability)}"
-    return state, wording.sentence_case(analysis.flags[0]) if analysis.flags else "None suspected"
+        return "routine", "Waiting…"
+    if answer := payloads.answer_payload(analysis):
+        return answer["tone"], answer["title"]
+    return "unscored", "Not analysed" if analysis.status == "refused" else "Unreadable"
 
 
 def _joined(*parts: object) -> str:

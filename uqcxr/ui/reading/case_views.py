@@ -4,9 +4,15 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from uqcxr.findings import display_name
-from uqcxr.review.cases import Case, RecordedAction, disputed, standing
+from uqcxr.presentation.answer import has_sides
+from uqcxr.review.cases import Case, RecordedAction, agreed_marks, disputed, standing
+from uqcxr.review.comparison import Previous, earlier_films, previous_films, same_study
+from uqcxr.review.drafting import draft_report
+from uqcxr.review.settings import site_settings
+from uqcxr.review.store import Store
+from uqcxr.ui import shell
 from uqcxr.ui.api import Answer
-from uqcxr.ui.payloads import film_mark
+from uqcxr.ui.payloads import answer_payload, film_mark
 from uqcxr.ui.reading.requests import ReaderRequest, stamp
 
 
@@ -16,11 +22,13 @@ def is_blind(case: Case, history: Sequence[RecordedAction], request: ReaderReque
     return request.read_first and case.analysis.status == "ok" and not committed
 
 
-def case_view(case: Case, history: Sequence[RecordedAction], request: ReaderRequest) -> Answer:
+def case_view(
+    case: Case, history: Sequence[RecordedAction], previous: Previous | None, request: ReaderRequest
+) -> Answer:
+    """Describe a case for its row in the worklist."""
     hide, blind = request.hide_identities, is_blind(case, history, request)
-    own = [action for action in history if action.reader == request.signer]
-    first = next((action for action in own if action.kind in ("first", "unblinded")), None)
     verdicts = [] if blind else standing(history)
+    previous = _comparable(previous, blind, request)
     return {
         "id": case.id,
         "stamp": stamp(case),
@@ -30,17 +38,69 @@ def case_view(case: Case, history: Sequence[RecordedAction], request: ReaderRequ
         "received": case.received_at.timestamp(),
         "signed": case.is_signed,
         "analysed": case.analysis.status == "ok",
+        "reason": case.analysis.reason,
         "blind": blind,
         "queue": None if blind else case.queue,
-        "reasons": [] if blind else case.reasons,
-        "recorded": [action.token for action in own],
-        "firstRead": first and _read(first, request) | {"wasBlind": first.kind == "first"},
-        "verdicts": [_read(verdict, request) for verdict in verdicts],
+        "answer": None if blind else answer_payload(case.analysis),
+        "changes": previous.changes(case) if previous else {},
+        "openSince": None if blind else case.open_since and case.open_since.timestamp(),
+        "verdicts": [_signature(verdict, request) for verdict in verdicts],
         "disputed": [display_name(name) for name in disputed(verdicts)],
     }
 
 
-def _read(action: RecordedAction, request: ReaderRequest) -> Answer:
+def whole_view(store: Store, case: Case, request: ReaderRequest) -> Answer:
+    """Describe a case for the Reading page."""
+    history, previous = store.history(case.id), previous_films(store, [case]).get(case.id)
+    view, blind = case_view(case, history, previous, request), is_blind(case, history, request)
+    previous = _comparable(previous, blind, request)
+    own = [action for action in history if action.reader == request.signer]
+    first = next((action for action in own if action.kind in ("first", "unblinded")), None)
+    visible = [] if blind else history
+    others = earlier_films(store, case) + same_study(store, case)
+    return view | {
+        "findings": _checklist(store, case, previous),
+        "hasFilm": case.thumbnail is not None,
+        "hasDicom": case.has_dicom_export,
+        "notices": case.notices,
+        "others": [other_film_view(case, other, request) for other in others],
+        "previousFilm": previous and film_mark(previous.case.analysis),
+        "recorded": [action.token for action in own],
+        "firstRead": first and _read(first, case, request) | {"wasBlind": first.kind == "first"},
+        "verdicts": [_read(verdict, case, request) for verdict in standing(visible)],
+        "told": [_signature(action, request) for action in visible if action.kind == "told"],
+        "untold": [] if blind else store.untold(case),
+    }
+
+
+def _comparable(previous: Previous | None, blind: bool, request: ReaderRequest) -> Previous | None:
+    """Under Read first, an earlier film that nobody has signed is still to be read blind."""
+    is_unread = previous is not None and request.read_first and not previous.verdicts
+    return None if blind or is_unread else previous
+
+
+def _checklist(store: Store, case: Case, previous: Previous | None) -> list[Answer]:
+    """Return what the reader can mark in the alphabet's order, which tells nothing."""
+    settings, scored = site_settings(), store.findings_of(case)
+    offered = settings.offered(scored or shell.bundle().findings)
+    names = sorted((finding.name for finding in offered), key=str.casefold)
+    urgent = settings.urgent_among(names, scored)
+    marks = agreed_marks(previous.verdicts) if previous else {}
+    suspected = previous.case.suspected if previous else {}
+    return [
+        {
+            "name": name,
+            "label": display_name(name),
+            "hasSides": has_sides(name),
+            "isUrgent": name in urgent,
+            "earlier": previous and previous.in_words(name),
+            "wasThere": marks[name] != "absent" if name in marks else name in suspected,
+        }
+        for name in names
+    ]
+
+
+def _signature(action: RecordedAction, request: ReaderRequest) -> Answer:
     return {
         "token": action.token,
         "reader": action.reader,
@@ -48,7 +108,22 @@ def _read(action: RecordedAction, request: ReaderRequest) -> Answer:
         "signed": action.acted_at.timestamp(),
         "marks": action.marks,
         "words": action.in_words(),
-        "note": None if request.hide_identities and action.note else action.note,
+        "note": "" if request.hide_identities else action.note,
+    }
+
+
+def _read(action: RecordedAction, case: Case, request: ReaderRequest) -> Answer:
+    """`report` is the text only if the reader edited it, and so may have named the patient."""
+    drafted = draft_report(action.marks, action.observations, case.details.view)
+    is_edited = action.report not in (None, drafted)
+    hides_report = request.hide_identities and is_edited
+    text = None if hides_report or action.report is None else action.report.model_dump()
+    return _signature(action, request) | {
+        "observations": action.observations.model_dump(),
+        "text": text,
+        "report": text if is_edited else None,
+        "isReportWithheld": hides_report,
+        "isWithheld": hides_report or (request.hide_identities and bool(action.note)),
     }
 
 

@@ -7,15 +7,14 @@ from pydantic import AwareDatetime, ConfigDict, Field, ValidationError
 from starlette.responses import Response
 
 from uqcxr.errors import ExportError, MissingError
-from uqcxr.findings import display_name
-from uqcxr.review import listing
-from uqcxr.review.cases import Action, Case
+from uqcxr.review import access_log, listing
+from uqcxr.review.cases import Action, Case, Mark
+from uqcxr.review.drafting import draft_report
 from uqcxr.review.exports import files
-from uqcxr.review.store import Store
-from uqcxr.ui import shell
+from uqcxr.review.observations import MOST_FINDINGS, FindingName, Observations
 from uqcxr.ui.api import Answer, Message, file_response, route
 from uqcxr.ui.payloads import analysis_payload, film_response
-from uqcxr.ui.reading.case_views import case_view, is_blind, other_film_view
+from uqcxr.ui.reading.case_views import is_blind, other_film_view, whole_view
 from uqcxr.ui.reading.requests import ReaderRequest, stamp, stamped_case
 
 _QUEUE_AHEAD = 8
@@ -58,6 +57,11 @@ class CaseRequest(ReaderRequest):
         return stamped_case(self.store, self.stamp)
 
 
+class DraftRequest(CaseRequest):
+    marks: dict[FindingName, Mark] = Field(max_length=MOST_FINDINGS)
+    observations: Observations
+
+
 class ExportRequest(CaseRequest):
     kind: Literal["pdf", "dicom", "original"]
 
@@ -78,7 +82,9 @@ def cases(request: Position) -> Answer:
         except MissingError as error:
             views[case_id] = {"id": case_id, "missing": str(error)}
             continue
-        views[case_id] = view = _whole_view(store, case, request)
+        views[case_id] = view = whole_view(store, case, request)
+        if case_id == request.case:
+            access_log.log_opened(store, request.signer, case_id)
         if view["analysed"] and not view["blind"] and stamp(case) not in request.models_held:
             models[stamp(case)] = analysis_payload(store.with_heatmaps(case))
     return {
@@ -91,22 +97,14 @@ def cases(request: Position) -> Answer:
     }
 
 
-def _whole_view(store: Store, case: Case, request: ReaderRequest) -> Answer:
-    others = listing.earlier_films(store, case) + listing.same_study(store, case)
-    # In the alphabet's order, which tells nothing.
-    names = sorted(each.name for each in store.findings_of(case) or shell.bundle().findings)
-    return case_view(case, store.history(case.id), request) | {
-        "findings": [{"name": name, "label": display_name(name)} for name in names],
-        "hasFilm": case.thumbnail is not None,
-        "hasDicom": case.has_dicom_export,
-        "notices": case.analysis.notices,
-        "others": [other_film_view(case, other, request) for other in others],
-    }
-
-
 @route
 def film(request: CaseRequest) -> Response:
     return film_response(request.store.film(request.case))
+
+
+@route
+def draft(request: DraftRequest) -> Answer:
+    return draft_report(request.marks, request.observations, request.case.details.view).model_dump()
 
 
 @route
@@ -145,6 +143,7 @@ def export(request: ExportRequest) -> Response:
         made = files.pdf_file(store, case, hide_identities=request.hide_identities)
     else:
         made = {f"{case.export_name}-dicom.zip": files.zipped(files.dicom_files(store, case))}
+    access_log.log_exported(store, request.signer, request.kind, case.id)
     return file_response(*made.popitem())
 
 
@@ -157,4 +156,4 @@ def deleted_with(request: CaseRequest) -> Answer:
 
 @route
 def delete(request: CaseRequest) -> None:
-    request.store.delete(request.case.id)
+    access_log.delete_logged(request.store, request.signer, request.case.id)

@@ -1,19 +1,22 @@
 """What the Worklist and Reading pages send with every request."""
 
 import hashlib
-from typing import Literal
 
 from pydantic import Field
 
-from uqcxr.errors import MissingError
+from uqcxr.errors import MissingError, UqcxrError
 from uqcxr.review.cases import Case
-from uqcxr.review.listing import CaseFilter
+from uqcxr.review.listing import CaseFilter, State
+from uqcxr.review.settings import site_settings
 from uqcxr.review.store import Store, open_store
 from uqcxr.ui.api import ExpiredError, Message, Request
 
+SILENT = "Silent mode: films are analysed and recorded, and nothing is shown or sent."
+
 
 class Filters(Message):
-    state: Literal["waiting", "signed", "unflagged", "all"] = "waiting"
+    state: State = "waiting"
+    tier: str = ""
     finding: str = ""
     reason: str = ""
     search: str = Field(default="", max_length=200)
@@ -28,6 +31,8 @@ class ReaderRequest(Request):
 
     @property
     def store(self) -> Store:
+        if site_settings().silent:
+            raise UqcxrError(SILENT)
         if self.scope != scope_of(self.account):
             raise ExpiredError("The server has another worklist or account now. Reload the page.")
         return open_store()

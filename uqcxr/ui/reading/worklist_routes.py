@@ -11,6 +11,8 @@ from starlette.responses import Response
 from uqcxr import examples
 from uqcxr.errors import ExportError
 from uqcxr.imaging.inputs import Input
+from uqcxr.review import access_log
+from uqcxr.review.comparison import previous_films
 from uqcxr.review.exports import spreadsheets
 from uqcxr.review.ingest import ingest
 from uqcxr.review.listing import CaseFilter, count_cases, list_cases
@@ -23,6 +25,7 @@ from uqcxr.ui.reading.requests import ReaderRequest
 from uqcxr.ui.uploads import Upload
 
 PAGE_SIZE = 50
+_MOST_PINNED = 5
 
 
 class PageRequest(ReaderRequest):
@@ -46,21 +49,35 @@ def page(request: PageRequest) -> Answer:
     store, chosen = request.store, request.case_filter
     counts = count_cases(store, chosen)
     start = min(request.page, max(counts[chosen.state] - 1, 0) // PAGE_SIZE) * PAGE_SIZE
-    listed = list_cases(store, chosen, start=start, limit=PAGE_SIZE)
+    pinned = _open_rows(request) if (chosen.state, start) == ("waiting", 0) else []
     is_empty = not (counts["all"] or count_cases(store, CaseFilter())["all"])
     return {
         "counts": counts,
         "start": start,
         "pageSize": PAGE_SIZE,
-        "rows": [
-            case_view(case, listed.histories[case.id], request)
-            | {"thumbnail": case.thumbnail and data_url("jpeg", case.thumbnail)}
-            for case in listed.cases
-        ],
+        "pinned": len(pinned),
+        "rows": pinned + _rows(request, chosen, start, PAGE_SIZE),
         "isEmpty": is_empty,
         "toFetch": len(examples.missing_examples()) if is_empty else 0,
         "warnings": store.warnings(),
     }
+
+
+def _open_rows(request: ReaderRequest) -> list[Answer]:
+    """Return the oldest open cases, which stay above those to read. None is one to read blind."""
+    chosen = CaseFilter(state="open", search=request.filters.search)
+    rows = _rows(request, chosen, 0, PAGE_SIZE if request.read_first else _MOST_PINNED)
+    return [row for row in rows if not row["blind"]][:_MOST_PINNED]
+
+
+def _rows(request: ReaderRequest, chosen: CaseFilter, start: int, limit: int) -> list[Answer]:
+    listed = list_cases(request.store, chosen, start=start, limit=limit)
+    previous = previous_films(request.store, listed.cases)
+    return [
+        case_view(case, listed.histories[case.id], previous.get(case.id), request)
+        | {"thumbnail": case.thumbnail and data_url("jpeg", case.thumbnail)}
+        for case in listed.cases
+    ]
 
 
 @route
@@ -83,6 +100,7 @@ def export(request: ExportRequest) -> Response:
     write = spreadsheets.write_cases if request.table == "cases" else spreadsheets.write_history
     table = io.StringIO(newline="")
     write(request.store, table, hide_identities=request.hide_identities)
+    access_log.log_exported(request.store, request.signer, request.table)
     return file_response(f"{request.table}.csv", table.getvalue().encode(spreadsheets.ENCODING))
 
 

@@ -1,16 +1,18 @@
 // The Analyse page: the list of files, the viewer, and the chosen film's result.
 import { Expired, reasonOf } from "../shared/client.js";
-import { dismissButton } from "../shared/controls.js";
+import { dismissButton, shortened } from "../shared/controls.js";
 import { button, el, fill, mounted, whenChanged } from "../shared/dom.js";
 import { acceptDrops, failureList } from "../shared/drops.js";
-import { icon } from "../shared/icons.js";
 import { listenForKeys } from "../shared/keys.js";
 import { Poller } from "../shared/poller.js";
 import { onPreferences, preferences } from "../shared/preferences.js";
 import { noteSeen } from "../shared/seen.js";
-import { briefing } from "../viewer/briefing.js";
+import { answer, figures, headline, notices } from "../viewer/briefing.js";
+import { ChestOverlay } from "../viewer/chest-overlay.js";
 import { Findings } from "../viewer/findings.js";
 import { HeatOverlay } from "../viewer/heat-overlay.js";
+import { OutlineOverlay } from "../viewer/outline-overlay.js";
+import { RulerOverlay } from "../viewer/ruler-overlay.js";
 import { Viewer } from "../viewer/viewer.js";
 import { FileList } from "./file-list.js";
 import { TabFiles } from "./tab-files.js";
@@ -28,6 +30,7 @@ class AnalysePage {
   summary = el("div", { class: "summary" });
   message = el("div", { class: "message", role: "alert" });
   heat = new HeatOverlay((finding) => this.#fetchPlus(finding));
+  chest = new ChestOverlay();
   poller = new Poller(this);
   nextRunAt = 0;
 
@@ -37,7 +40,8 @@ class AnalysePage {
     const result = el("div", { class: "result" }, this.heading, this.summary, list);
     const element = root.appendChild(el("div", { class: "analyse-page" }, side, stage, result));
     this.fileList = new FileList(side, tab);
-    this.viewer = new Viewer(stage, { signal, overlays: [this.heat], moreKeys: KEYS });
+    const overlays = [this.heat, new OutlineOverlay(this.heat), this.chest, new RulerOverlay()];
+    this.viewer = new Viewer(stage, { signal, overlays, moreKeys: KEYS });
     stage.append(this.message);
     this.findings = new Findings(list, {
       onChoose: (findingName) => {
@@ -96,6 +100,7 @@ class AnalysePage {
         result?.noFilm ?? (file ? "Analysing…" : "Drop chest X-rays anywhere on this page."),
       );
       this.heat.set({ analysis: result?.analysis });
+      this.chest.set({ anatomy: result?.analysis.anatomy, isAP: file?.view === "AP", moved: {} });
       this.findings.show(result?.analysis, chosenFindings.get(tab.chosen));
       fill(this.summary, result && this.#summarise(file, result));
     });
@@ -106,7 +111,7 @@ class AnalysePage {
       const action = file?.case
         ? button({ onclick: () => this.streamlit.setTriggerValue("go", file.case) }, `Open case ${file.case}`)
         : button({ ...send, disabled: isSending || !file?.kept }, "Send to worklist");
-      fill(this.heading, file && el("h2", { title: file.name, dir: "auto" }, file.name), result && action);
+      fill(this.heading, file && el("h2", {}, shortened(file.name)), result && action);
     });
     this.#drawMessage(hideIdentities);
   }
@@ -121,19 +126,22 @@ class AnalysePage {
   }
 
   #summarise(file, { analysis, film }) {
-    if (analysis.status === "ok") return briefing(analysis, (name) => this.findings.choose(name));
-    const refused = analysis.status === "refused";
+    const told = notices(analysis.notices, analysis.forced);
+    if (analysis.status === "ok") {
+      const tier = answer(analysis.answer, (name) => this.findings.choose(name));
+      return el("div", { class: "briefing" }, tier, told, figures(analysis));
+    }
+    const isRefused = analysis.status === "refused";
     const anyway = [
-      button({ onclick: () => tab.act("force", { id: file.id }) }, "Analyse anyway"),
       el(
         "p",
         { class: "muted" },
         "The model knows frontal chest films only. Its figures for anything else mean nothing.",
       ),
+      button({ onclick: () => tab.act("force", { id: file.id }) }, "Analyse anyway"),
     ];
-    const title = el("h3", {}, el("bdi", {}, file.name), refused ? " was not scored" : " could not be read");
-    const parts = [title, el("p", {}, analysis.reason), briefing(analysis), refused && film && file.kept && anyway];
-    return el("div", { class: "refusal" }, icon("blocked"), parts);
+    const title = headline("unscored", isRefused ? "Not analysed" : "Could not be read", analysis.reason);
+    return el("div", { class: "briefing refusal" }, title, told, isRefused && film && file.kept && anyway);
   }
 
   #fetchPlus(finding) {

@@ -1,4 +1,5 @@
 // The Analyse page's drop zone and list of files.
+import { shortened } from "../shared/controls.js";
 import { button, el, fill } from "../shared/dom.js";
 import { filePicker } from "../shared/drops.js";
 import { icon } from "../shared/icons.js";
@@ -62,11 +63,11 @@ export class FileList {
       if (this.list.children[index] !== element) this.list.children[index].replaceWith(element);
     });
     for (const [id, { element }] of this.rows) element.setAttribute("aria-selected", id === chosen);
-    if (chosen !== this.chosen) this.rows.get(chosen)?.element.scrollIntoView({ block: "nearest" });
+    if (chosen !== this.chosen) this.rows.get(chosen)?.element.scrollIntoView({ block: "nearest", inline: "nearest" });
     this.chosen = chosen;
   }
 
-  #row({ id, name, thumbnail, state, summary }) {
+  #row({ id, name, thumbnail, state, tone, summary }) {
     const content = [name, state, summary].join();
     if (this.rows.get(id)?.content === content) return this.rows.get(id);
     const remove = (event) => {
@@ -76,9 +77,9 @@ export class FileList {
     const picture = thumbnail ? el("img", { src: thumbnail, alt: "" }) : state !== "waiting" && icon("blocked");
     const element = el(
       "div",
-      { class: `film ${state}`, role: "option", title: name, onclick: () => this.tab.choose(id) },
-      el("div", { class: "thumbnail" }, picture, state === "flagged" && icon("flag")),
-      el("div", { class: "film-name", dir: "auto" }, name.split("/").at(-1)),
+      { class: `film tone-${tone}`, role: "option", title: name, onclick: () => this.tab.choose(id) },
+      el("div", { class: "thumbnail" }, picture),
+      el("div", { class: "film-name" }, shortened(name.split("/").at(-1))),
       el("div", { class: "film-summary" }, summary),
       button({ class: "button quiet remove", "aria-label": "Remove", onclick: remove }, icon("close")),
     );
@@ -88,5 +89,5 @@ export class FileList {
 
 function tally(files, unscored) {
   const words = `${files || "No"} ${files === 1 ? "file" : "files"}`;
-  return unscored ? `${words}, ${unscored} not scored` : words;
+  return unscored ? `${words}, ${unscored} not analysed` : words;
 }

@@ -5,6 +5,7 @@ import { listenForKeys } from "../shared/keys.js";
 import { BoxOverlay } from "../viewer/box-overlay.js";
 import { Findings } from "../viewer/findings.js";
 import { HeatOverlay } from "../viewer/heat-overlay.js";
+import { OutlineOverlay } from "../viewer/outline-overlay.js";
 import { Viewer } from "../viewer/viewer.js";
 
 class FilmView {
@@ -15,7 +16,8 @@ class FilmView {
   constructor(root, _streamlit, signal) {
     const stage = el("div", { class: "stage" });
     this.frame = root.appendChild(el("div", { class: "film-view" }, stage, this.side));
-    this.viewer = new Viewer(stage, { signal, overlays: [this.heat, this.boxes], moreKeys: Findings.KEYS });
+    const overlays = [this.heat, new OutlineOverlay(this.heat), this.boxes];
+    this.viewer = new Viewer(stage, { signal, overlays, moreKeys: Findings.KEYS });
     this.findings = new Findings(this.side, { onChoose: (findingName) => this.heat.set({ findingName }) });
     // The rest of the page has its own uses for Space and the arrows.
     const handleKey = (key, event) =>
@@ -27,7 +29,7 @@ class FilmView {
   async update({ id, name, film: token, analysis, finding, boxes, height }) {
     this.frame.style.height = height;
     this.side.hidden = !analysis;
-    this.boxes.boxes = boxes;
+    this.boxes.boxes = boxes.map(([label, x, y, w, h]) => ({ label, x, y, w, h }));
     this.viewer.refresh();
     if (this.id !== String(id)) {
       this.id = String(id);

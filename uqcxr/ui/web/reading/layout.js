@@ -1,32 +1,39 @@
-// The Reading page's layout. It draws what the page tells it, and decides nothing.
-import { dotted, kbd, menu, particulars, switches } from "../shared/controls.js";
+// The Reading page's layout. It draws what the page knows, and decides nothing.
+import { dotted, kbd, menu, particulars, shortened, switchButton, switches } from "../shared/controls.js";
 import { button, el, fill, whenChanged } from "../shared/dom.js";
 import { preferences } from "../shared/preferences.js";
 import { Checklist } from "./checklist.js";
 import { FilmPanes } from "./film-panes.js";
 import { NoteField } from "./note-field.js";
 import { caseBriefing } from "./panels.js";
+import { ReportPane } from "./report-pane.js";
 import { KEYS } from "./shortcuts.js";
+import { joined, Typing } from "./typing.js";
+
+const action = (key, onclick, kind = "") => button({ class: `button ${kind}`, onclick }, el("span"), kbd(key));
+const step = (arrow, title, onclick) => button({ class: "button quiet", title, "aria-label": title, onclick }, arrow);
 
 export class Layout {
-  patient = el("div", { class: "patient" });
+  name = el("h2");
+  particulars = el("p", { class: "particulars muted" });
   summary = el("div", { class: "summary" });
   instead = el("div", { class: "instead" });
 
-  constructor(root, page, { longestNote, account }, signal) {
-    const action = (key, onclick, kind = "") => button({ class: `button ${kind}`, onclick }, el("span"), kbd(key));
-    const step = (arrow, title, onclick) =>
-      button({ class: "button quiet", title, "aria-label": title, onclick }, arrow);
-    this.films = new FilmPanes(KEYS, (index) => page.openBeside(index), signal);
-    this.checklist = new Checklist({
-      onChoose: (findingName) => this.films.heat.set({ findingName }),
-      onMark: (name, mark) => page.mark(() => ({ [name]: mark })),
-    });
-    this.note = new NoteField(longestNote, { onWrite: (note) => page.write(note), onSign: () => page.sign() }, signal);
+  constructor(root, page, { longestNote, longestReport, account }, signal) {
+    this.page = page;
+    const { marking, signing } = page;
+    this.typing = new Typing({ onStop: () => page.draw(), onSign: () => signing.sign() }, signal);
+    this.films = new FilmPanes(page, KEYS, signal);
+    this.checklist = new Checklist(page, this.typing);
+    this.report = new ReportPane(page, this.typing, longestReport);
+    this.note = new NoteField(this.typing, longestNote, (note) => marking.writeNote(note));
+    this.details = switchButton("Details", "Age, priority, thresholds and the members' maps (D)", () =>
+      page.toggleDetails(),
+    );
     this.actions = {
-      undo: action("Z", () => page.undo(), "quiet"),
-      rest: action("R", () => page.markRest()),
-      sign: action("Enter", () => page.sign(), "primary"),
+      undo: action("Z", () => signing.undo(), "quiet"),
+      rest: action("R", () => marking.markRest()),
+      sign: action("Enter", () => signing.sign(), "primary"),
     };
     const reader = { class: "button quiet reader", title: "Who signs", onclick: () => page.askReader() };
     this.texts = {
@@ -35,66 +42,56 @@ export class Layout {
       said: el("div", { class: "said", role: "status" }),
       saved: el("div", { class: "saved" }),
     };
-    const head = [
-      this.patient,
+    const [{ undo, rest, sign }, texts] = [this.actions, this.texts];
+    const patient = [
+      this.name,
       step("←", "Previous case", () => page.back()),
-      this.texts.left,
+      texts.left,
       step("→", "Skip to the next case", () => page.skip()),
-      switches(signal),
       menu("Case", () => page.menuItems()),
-      this.texts.reader,
     ];
-    const { undo, rest, sign } = this.actions;
-    const signing = el("div", { class: "signing" }, this.note.element, el("div", { class: "actions" }, rest, sign));
-    const panel = el("div", { class: "panel" }, this.summary, this.checklist.element, signing);
-    this.case = el("div", { class: "case" }, this.films.element, panel);
-    const keys = button(
-      { class: "button quiet", onclick: () => this.films.viewer.help.showModal() },
-      "All keys",
-      kbd("?"),
-    );
-    const foot = el(
-      "div",
-      { class: "foot" },
-      this.texts.said,
-      undo,
-      el("span", { class: "gap" }),
-      this.texts.saved,
-      keys,
-    );
+    this.scrolled = el("div", { class: "scrolled" }, this.details, this.summary, this.checklist.element);
+    const signingPart = [this.report.element, this.note.element, el("div", { class: "actions" }, rest, sign)];
+    this.panel = el("div", { class: "panel" }, this.scrolled, el("div", { class: "signing" }, signingPart));
+    const foot = [el("div", {}, texts.said, undo, texts.saved), el("div", {}, switches(signal), texts.reader)];
     root.classList.add("reading-page");
-    // The key list lies outside the case, which is hidden at the end of the queue.
     fill(
       root,
-      el("div", { class: "head" }, head),
       page.client.banner,
-      this.case,
+      el("div", { class: "patient" }, el("div", {}, patient), this.particulars),
+      this.films.element,
       this.instead,
-      foot,
+      this.panel,
+      el("div", { class: "case-foot" }, foot),
+      // The key list lies outside the films, which are hidden at the end of the queue.
       this.films.viewer.help,
     );
   }
 
   /** Name, film, model and marks always change together: none is left over from another case. */
-  showCase({ shown, model, isUnblinded, films, beside, marks, note }) {
-    this.films.show(shown, films, beside);
-    whenChanged(this.checklist, [shown?.stamp, Boolean(model)], () => {
-      this.films.heat.set({ analysis: model });
-      this.checklist.show(shown?.findings ?? [], model);
-    });
-    whenChanged(this.summary, [shown, Boolean(model), isUnblinded], () => {
+  showCase() {
+    const { open, marking, hasDetails } = this.page;
+    const { shown, model, draft } = open;
+    Object.assign(this.details, { ariaChecked: String(hasDetails), hidden: !model });
+    this.films.show(hasDetails);
+    this.checklist.show(hasDetails);
+    const minute = open.awaitsTelling && new Date().getMinutes();
+    whenChanged(this.summary, [shown, Boolean(model), open.isUnblinded, minute, hasDetails], () => {
       const { patient, study } = particulars(shown?.particulars ?? {});
-      const line = el("span", { class: "muted" }, shown && dotted([...patient, ...study, `#${shown.id}`]));
-      fill(this.patient, el("h2", {}, el("bdi", {}, shown?.heading)), line);
-      fill(this.summary, shown && caseBriefing(shown, model, isUnblinded, (name) => this.checklist.choose(name)));
+      fill(this.name, shown && shortened(shown.heading));
+      fill(this.particulars, shown && dotted([...patient, ...study, `#${shown.id}`]));
+      fill(this.summary, shown && caseBriefing(open, hasDetails, () => this.page.signing.tell()));
     });
-    this.checklist.setMarks(marks);
-    this.note.show(note, preferences().hideIdentities);
+    whenChanged(this.scrolled, shown?.stamp, () => {
+      for (const part of [this.scrolled, this.page.root]) part.scrollTop = 0;
+    });
+    this.report.show();
+    this.note.show(joined(draft?.note, marking.early.note), preferences().hideIdentities);
   }
 
   /** Put a notice in place of the case, or with no `state` the case back. */
   showInstead(state, make) {
-    this.case.hidden = Boolean(state);
+    for (const part of [this.films.element, this.panel]) part.hidden = Boolean(state);
     this.instead.hidden = !state;
     whenChanged(this.instead, state, () => fill(this.instead, state && make()));
   }

@@ -1,47 +1,56 @@
 // The Reading page's keys.
-import { Findings } from "../viewer/findings.js";
-import { MARK_KEYS } from "./checklist.js";
+import { MARK_KEYS, SIDE_KEYS } from "./finding-row.js";
 
 export const KEYS = [
-  ...Findings.KEYS,
   ["P A U", "Present, absent, unsure"],
-  ["Backspace", "Take the mark away"],
   ["R", "Mark the rest absent"],
-  ["N", "Write a note; Esc leaves it"],
   ["Enter", "Sign, and open the next case"],
-  ["Z", "Undo a mark, then a signature"],
+  ["↑ ↓", "Previous, next finding"],
+  ["F", "Find a finding by its name"],
+  ["Backspace", "Take the mark away"],
+  ["1 2 3", "Right, left, both sides"],
+  ["Y X", "Accept, reject an outline"],
+  ["V", "Report the ratio"],
+  ["T N", "Edit the report, write a note; Esc leaves"],
+  ["Shift C", "Copy the report"],
+  ["K", "Record who was told"],
+  ["Z", "Undo a change, then a signature"],
   ["← →", "Previous case, skip to the next"],
   ["B", "Earlier film or lateral beside"],
+  ["D", "Details"],
   ["W", "Back to the worklist"],
 ];
 
+const forKeys = (keys, act) => Object.fromEntries(Object.entries(keys).map(([key, it]) => [key, () => act(it)]));
+
 /** Do what a key means on the page, and return whether it means anything. */
-export function handleKey(page, key, event) {
-  const { note, films, checklist } = page.layout;
-  if (note.reclaims(key)) return false;
-  if (films.handleKey(key, event) || checklist.handleKey(key)) return true;
-  const markChosen = (mark) => () => {
-    page.mark(
-      () => ({ [checklist.chosen]: mark }),
-      () => mark && checklist.step(1),
-    );
-  };
+export function handleKey(page, pressed, event) {
+  const { marking, signing, layout } = page;
+  if (layout.typing.reclaims(pressed)) return false;
+  const key = pressed === "c" && event.shiftKey ? "copy" : pressed;
+  if (layout.films.handleKey(key, event)) return true;
   const repeating = {
-    ...Object.fromEntries(Object.entries(MARK_KEYS).map(([letter, mark]) => [letter, markChosen(mark)])),
-    arrowup: () => page.whenLoaded(() => checklist.step(-1)),
-    arrowdown: () => page.whenLoaded(() => checklist.step(1)),
+    ...forKeys(MARK_KEYS, (mark) => marking.markChosen(mark)),
+    ...forKeys({ arrowup: -1, arrowdown: 1 }, (by) => marking.whenLoaded((cursor) => cursor.step(by))),
   }[key];
   // A key that is held down must not sign, skip or undo case after case.
   const single = {
-    backspace: markChosen(null),
-    delete: markChosen(null),
-    r: () => page.markRest(),
-    n: () => note.element.focus(),
-    enter: () => page.sign(),
-    z: () => page.undo(),
+    ...forKeys({ backspace: null, delete: null }, (mark) => marking.markChosen(mark)),
+    ...forKeys(SIDE_KEYS, (side) => marking.setSide(side)),
+    ...forKeys({ y: true, x: false }, (accepted) => marking.judgeNextOutline(accepted)),
+    r: () => marking.markRest(),
+    v: () => marking.toggleRatio(),
+    f: () => layout.checklist.search.focus(),
+    n: () => layout.note.element.focus(),
+    t: () => layout.report.edit(),
+    copy: () => layout.report.copy(),
+    enter: () => signing.sign(),
+    k: () => signing.tell(),
+    z: () => signing.undo(),
     arrowleft: () => page.back(),
     arrowright: () => page.skip(),
     b: () => page.nextBeside(),
+    d: () => page.toggleDetails(),
     w: () => page.leave(),
   }[key];
   (repeating ?? (event.repeat ? null : single))?.();

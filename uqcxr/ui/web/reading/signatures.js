@@ -11,7 +11,7 @@ export class Signatures {
 
   add(action) {
     this.actions.push(action);
-    this.last = action.kind === "signed" ? action : null;
+    if (action.kind !== "told") this.last = action.kind === "signed" ? action : null;
   }
 
   /** Drop the actions that pass a test, as when the server has refused them. */
@@ -28,7 +28,7 @@ export class Signatures {
 
   /** The reader's verdict on a case. After an undo there is none until the server has answered. */
   own(shown, reader) {
-    const newest = this.pending(shown, reader).at(-1);
+    const newest = this.pending(shown, reader).findLast(({ kind }) => kind !== "told");
     if (newest) return newest.kind === "signed" ? newest : null;
     const verdict = shown?.verdicts.find(({ mine }) => mine);
     return verdict ? { ...verdict, case_id: shown.id, stamp: shown.stamp } : null;
@@ -48,7 +48,7 @@ export class Signatures {
 
   /** How many cases this page has left signed by the reader. */
   count(reader) {
-    const own = this.actions.filter((action) => action.reader === reader);
+    const own = this.actions.filter((action) => action.reader === reader && action.kind !== "told");
     return [...new Map(own.map(({ stamp, kind }) => [stamp, kind])).values()].filter((kind) => kind === "signed")
       .length;
   }

@@ -11,6 +11,11 @@ const SWITCHES = {
 
 export const kbd = (key) => el("kbd", {}, key);
 
+/** A tier's name, or another state's, in its colour. */
+export const badge = (tone, words) => el("span", { class: `badge tone-${tone}` }, words);
+
+export const changeBadge = (change) => badge(change === "new" ? "accent" : "routine", change);
+
 export const dismissButton = (onclick) =>
   button({ class: "button quiet", "aria-label": "Dismiss", onclick }, icon("close"));
 
@@ -24,10 +29,12 @@ export const notice = (title, words, ...actions) =>
     el("div", { class: "actions" }, actions),
   );
 
+export const switchButton = (label, title, onclick) =>
+  button({ class: "button quiet switch", role: "switch", title, onclick }, label);
+
 export function switches(signal) {
   return Object.entries(SWITCHES).map(([name, [label, title]]) => {
-    const onclick = () => setPreference(name, !preferences()[name]);
-    const control = button({ class: "button quiet switch", role: "switch", title, onclick }, label);
+    const control = switchButton(label, title, () => setPreference(name, !preferences()[name]));
     const show = () => control.setAttribute("aria-checked", preferences()[name]);
     show();
     onPreferences(show, signal);
@@ -87,6 +94,12 @@ export function particulars({ ID, Age, Sex, Accession, Date: day, View }) {
 
 /** Join users' text so that a right-to-left part cannot reorder its neighbours. */
 export const dotted = (parts) => parts.flatMap((part, index) => [index > 0 && " · ", el("bdi", {}, part)]);
+
+/** A name on one line. One that is too long is cut in the middle, since files' names differ at the end. */
+export function shortened(name) {
+  const [, start = name, end = ""] = name.match(/^(.{8,})([ -~]{11})$/su) ?? [];
+  return el("span", { class: "shortened", dir: "auto", title: name }, el("span", {}, start), el("span", {}, end));
+}
 
 export function since(seconds) {
   const minutes = Math.max(0, Math.floor((Date.now() / 1000 - seconds) / 60));

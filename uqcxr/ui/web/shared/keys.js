@@ -15,6 +15,8 @@ const PUNCTUATION = { Comma: ",<", Period: ".>", Slash: "/?", BracketLeft: "[{",
 
 /** The key in lower case. A letter of another script goes by the Latin key in its place. */
 export function keyName({ key, code, shiftKey }) {
+  // A French keyboard has its digits under Shift, and other signs in their place.
+  if (/^Digit[123]$/.test(code) && !shiftKey) return code[5];
   if (!/[^\p{ASCII}\p{Script=Latin}]/u.test(key)) return key.toLowerCase();
   return /^Key.$/.test(code) ? code[3].toLowerCase() : (PUNCTUATION[code]?.[Number(shiftKey)] ?? key);
 }

@@ -1,6 +1,6 @@
 // What a browser remembers of its reader, and a tab of its filters. None of it enters the address.
 
-const NO_FILTERS = { state: "waiting", finding: "", reason: "", search: "" };
+const NO_FILTERS = { state: "waiting", tier: "", finding: "", reason: "", search: "" };
 const changes = new EventTarget();
 
 export const recall = (storage, key, otherwise) => JSON.parse(storage.getItem(`uqcxr.${key}`)) ?? otherwise;
@@ -23,8 +23,8 @@ export function preferences() {
   const { whileHidden, ...filters } = recall(sessionStorage, "filters", NO_FILTERS);
   // A search from before identities were hidden, in whichever tab, may be a name.
   if (hideIdentities && !whileHidden) filters.search = "";
-  if (readFirst) Object.assign(filters, { finding: "", reason: "" });
-  if (readFirst && filters.state === "unflagged") filters.state = "waiting";
+  if (readFirst) Object.assign(filters, { tier: "", finding: "", reason: "" });
+  if (readFirst && ["unflagged", "open"].includes(filters.state)) filters.state = "waiting";
   return { reader: recall(localStorage, "reader", ""), readFirst, hideIdentities, filters };
 }
 
@@ -48,6 +48,6 @@ export function onPreferences(listener, signal) {
 }
 
 export function isFiltered() {
-  const { finding, reason, search } = preferences().filters;
-  return Boolean(search.trim() || finding || reason);
+  const { tier, finding, reason, search } = preferences().filters;
+  return Boolean(search.trim() || tier || finding || reason);
 }

@@ -1,27 +1,20 @@
+// What to know of a film before its findings: its one answer, and how it was read.
 import { button, el } from "../shared/dom.js";
 import { icon } from "../shared/icons.js";
 
-/**
- * What to know before the findings: how the film was read, why it is flagged, and its age.
- * With `choose(finding)`, a reason that names a finding leads to it.
- */
-export function briefing(analysis, choose) {
-  const line = (kind, picture, ...text) => el("div", { class: `brief ${kind}` }, icon(picture), el("div", {}, text));
-  const reason = ({ text, finding }) =>
-    el("li", {}, choose && finding ? button({ class: "link", onclick: () => choose(finding) }, text) : text);
-  const priority = el(
-    "span",
-    { class: "priority", title: "From 0 to 1. The worklist puts the highest first." },
-    `priority ${analysis.priority.toFixed(2)}`,
-  );
-  const triage = analysis.flags.length
-    ? line("flagged", "flag", priority, el("b", {}, "Flagged for review"), el("ul", {}, analysis.flags.map(reason)))
-    : line("unflagged", "flag", el("b", {}, "Not flagged for review. "), "That rules nothing out.");
-  return el(
-    "div",
-    { class: "briefing" },
-    analysis.notices.map((text) => line(analysis.forced ? "notice forced" : "notice", "notice", text)),
-    analysis.status === "ok" && triage,
-    [analysis.age, ...analysis.limits].map((text) => text && el("p", { class: "muted" }, text)),
-  );
+export const headline = (tone, title, ...lines) =>
+  el("div", { class: `answer tone-${tone}` }, el("h3", {}, title), lines.map((line) => line && el("p", {}, line)));
+
+export const brief = (tone, ...words) =>
+  el("div", { class: `brief tone-${tone}` }, icon("notice"), el("p", {}, words));
+
+/** With `choose(finding)` it names the findings, for a page whose rows do not give their sides. */
+export function answer({ tone, title, meaning, named, reasons }, choose) {
+  const link = ({ name, words }) => button({ class: "link", onclick: () => choose(name) }, words);
+  return headline(tone, title, choose && named.length > 0 ? named.map(link) : meaning, ...reasons);
 }
+
+export const notices = (texts, isGrave = false) => texts.map((text) => brief(isGrave ? "alert" : "accent", text));
+
+/** The model's other figures, and what it cannot show. */
+export const figures = (analysis) => el("p", { class: "muted figures" }, analysis.figures.join(" "));

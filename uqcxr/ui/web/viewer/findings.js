@@ -1,6 +1,5 @@
 // The list of findings, and the chosen one in plain words.
 import { button, clamp, el, fill } from "../shared/dom.js";
-import { icon } from "../shared/icons.js";
 
 const VIEWS = { probability: "Probability", uncertainty: "Uncertainty" };
 const TICKS = [0.01, 0.1, 0.5, 0.9];
@@ -32,11 +31,9 @@ export class Findings {
   analysis = null;
   chosen = null;
 
-  /** `trailing(name)` may add a last cell to each row; widen `--columns` for it. */
-  constructor(parent, { onChoose = (_name) => {}, onView = (_view) => {}, trailing = (_name) => null } = {}) {
+  constructor(parent, { onChoose = (_name) => {}, onView = (_view) => {} } = {}) {
     this.onChoose = onChoose;
     this.onView = onView;
-    this.trailing = trailing;
     this.tabs = el("div", { class: "findings-views" });
     this.head = el("div", { class: "findings-head" });
     this.list = el("div", { class: "findings-list", role: "listbox", "aria-label": "Findings" });
@@ -45,14 +42,13 @@ export class Findings {
     this.element = parent.appendChild(el("div", { class: "findings", hidden: true }, parts));
   }
 
-  /** Show an analysis, with `name` chosen, or else the first that is suspected or flagged. */
+  /** Show an analysis, with `name` chosen, or else the first. */
   show(analysis, name) {
     const findings = analysis?.findings ?? [];
     this.analysis = analysis;
     this.element.hidden = !findings.length;
     this.#draw();
-    const pressing = findings.find((each) => each.call === "positive" || this.#isFlagged(each));
-    this.choose((findings.find((each) => each.name === name) ?? pressing ?? findings[0])?.name ?? null);
+    this.choose((findings.find((each) => each.name === name) ?? findings[0])?.name ?? null);
   }
 
   choose(name) {
@@ -101,10 +97,6 @@ export class Findings {
     );
   }
 
-  #isFlagged({ name }) {
-    return this.analysis.flags.some((flag) => flag.finding === name);
-  }
-
   #row(finding, split) {
     const attributes = {
       class: `finding ${finding.call}`,
@@ -115,29 +107,28 @@ export class Findings {
     return el(
       "div",
       attributes,
-      el("span", { class: "finding-name" }, finding.label, this.#isFlagged(finding) && icon("flag")),
+      el("span", { class: "finding-name" }, finding.label),
       el("span", { class: "finding-call" }, finding.word),
       split ? splitBars(finding) : [findingBar(finding), el("span", { class: "finding-percent" }, finding.percent)],
-      this.trailing(finding.name),
     );
   }
 
   #describe() {
     const finding = this.analysis?.findings.find((each) => each.name === this.chosen);
-    if (!finding) return fill(this.detail);
-    const part = (name, title) =>
-      el("p", {}, el("b", { class: name }, `${title}. `), finding[`${name}_words`]);
-    const call = el("b", { class: finding.call }, `${finding.label} ${finding.word}, ${finding.percent}. `);
-    const lines = {
-      probability: [
-        el("p", {}, call, finding.spread),
-        el("p", {}, finding.record),
-        el("p", { class: "muted" }, finding.thresholds, " ", finding.caveat ?? this.analysis.targets),
-      ],
-      uncertainty: [part("aleatoric", "Aleatoric"), part("epistemic", "Epistemic")],
-    };
-    fill(this.detail, lines[this.view]);
+    fill(this.detail, finding && findingWords(finding, this.analysis.targets)[this.view]);
   }
+}
+
+/** A finding in plain words, for each of the two views. */
+export function findingWords(finding, targets) {
+  const part = (name, title) => el("p", {}, el("b", { class: name }, `${title}. `), finding[`${name}_words`]);
+  return {
+    probability: [
+      el("p", {}, finding.record, " ", finding.spread),
+      el("p", { class: "muted" }, finding.thresholds, " ", finding.caveat ?? targets),
+    ],
+    uncertainty: [part("aleatoric", "Aleatoric"), part("epistemic", "Epistemic")],
+  };
 }
 
 export function findingBar(finding) {

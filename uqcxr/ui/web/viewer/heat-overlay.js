@@ -8,19 +8,23 @@ const KINDS = {
   members: { title: "Members", hint: "Each member's own map, side by side" },
   plus: { title: "Grad-CAM++", hint: "The consensus by another method. It takes a few seconds" },
 };
+const TOP_EDGE = [0, 1].map((x) => [x, 0]);
 
 export class HeatOverlay {
   keys = [
-    ["H", "Heatmap on, off"],
-    ["M", "Next kind of map"],
+    ["H", "Hide, show outlines and heatmap"],
+    ["M", "Next kind of map, or none"],
     ["[ ]", "Heatmap fainter, stronger"],
   ];
   viewer;
   analysis;
   findingName = "";
+  /** Null for no map. */
   kind = "consensus";
+  /** Whether more than the consensus is offered. */
+  isDetailed = true;
   isOn = true;
-  opacity = 0.55;
+  opacity = 0.5;
   legend = el("div");
   #images = new Map();
   #isFetching = false;
@@ -28,22 +32,22 @@ export class HeatOverlay {
   /** With `fetchPlus(finding)`, which resolves with `{ map }` or `{ failure }`, Grad-CAM++ is offered. */
   constructor(fetchPlus) {
     this.fetchPlus = fetchPlus;
-    this.toggle = toolButton("heat", "Heatmap on or off (H)", () => this.set({ isOn: !this.isOn }));
+    this.controls = [
+      toolButton("eye", "Hide or show outlines and heatmap (H)", () => this.set({ isOn: !this.isOn })),
+      toolButton("heat", "Heatmap (M)", () => this.#toggle(this.#shown?.kind ?? "consensus")),
+    ];
     this.kindButtons = Object.entries(KINDS).map(([kind, { title, hint }]) =>
-      button(
-        { class: "button quiet kind", value: kind, title: hint, onclick: () => this.set({ kind, isOn: true }) },
-        title,
-      ),
+      button({ class: "button quiet kind", value: kind, title: hint, onclick: () => this.#toggle(kind) }, title),
     );
     const range = { type: "range", min: 0.1, max: 1, step: 0.05, title: "Heatmap opacity ([ and ])" };
     const oninput = () => this.#setOpacity(Number(this.slider.value));
     // After a drag the arrows choose findings again, and only Tab gives them to the slider.
     const onpointerup = () => this.slider.blur();
     this.slider = el("input", { ...range, "aria-label": "Heatmap opacity", oninput, onpointerup });
-    this.controls = el("div", { class: "map-tools" }, this.toggle, this.kindButtons, this.slider);
+    this.bar = el("div", { class: "map-tools" }, this.kindButtons, this.slider);
   }
 
-  /** Change any of `analysis`, `findingName`, `kind`, `isOn` and `opacity`. */
+  /** Change any of `analysis`, `findingName`, `kind`, `isDetailed`, `isOn` and `opacity`. */
   set(changes) {
     if ("analysis" in changes) this.#images.clear();
     // Loaded ahead, so that a step to the next finding shows no frame without a map.
@@ -60,16 +64,18 @@ export class HeatOverlay {
     if (!this.#shown?.map) return;
     const { finding, kind, map } = this.#shown;
     pen.picture(this.#image(kind === "members" ? map[pen.pane] : map), this.opacity);
-    if (kind === "members") pen.label(finding.member_labels[pen.pane].toReversed().join("  "), [0, 0], "#dce3ea");
+    if (kind === "members") pen.label(finding.member_labels[pen.pane].toReversed().join("  "), TOP_EDGE, "text");
   }
 
   update() {
     const shown = this.#shown;
     if (shown?.kind === "plus" && !shown.map && !shown.finding.maps.failure) this.#fetchPlus(shown.finding);
     fill(this.legend, shown && legendOf(shown));
-    this.controls.hidden = !this.#finding;
+    this.bar.hidden = !(this.#finding && this.isDetailed);
     this.slider.value = this.opacity;
-    this.toggle.setAttribute("aria-pressed", Boolean(shown));
+    const [eye, heat] = this.controls;
+    Object.assign(eye, { ariaPressed: String(this.isOn), hidden: !this.analysis?.findings.length });
+    Object.assign(heat, { ariaPressed: String(Boolean(shown)), hidden: !this.#finding });
     for (const each of this.kindButtons) {
       each.setAttribute("aria-pressed", each.value === shown?.kind);
       each.hidden = !this.#offers(each.value);
@@ -94,10 +100,11 @@ export class HeatOverlay {
 
   get #shown() {
     const [finding, kind] = [this.#finding, this.#offers(this.kind) ? this.kind : "consensus"];
-    return finding && this.isOn ? { finding, kind, map: finding.maps[kind] } : null;
+    return finding && this.isOn && this.kind ? { finding, kind, map: finding.maps[kind] } : null;
   }
 
   #offers(kind) {
+    if (!this.isDetailed && kind !== "consensus") return false;
     return Boolean(kind === "plus" ? this.fetchPlus : this.#finding?.maps[kind]);
   }
 
@@ -119,11 +126,15 @@ export class HeatOverlay {
   #nextKind() {
     // Grad-CAM++ is slow, so a key that passes over it must not start it.
     const kinds = Object.keys(KINDS).filter((kind) => kind !== "plus" && this.#offers(kind));
-    this.set({ kind: kinds[(kinds.indexOf(this.kind) + 1) % kinds.length] ?? "consensus", isOn: true });
+    this.set({ kind: kinds[kinds.indexOf(this.#shown?.kind) + 1] ?? null, isOn: true });
+  }
+
+  #toggle(kind) {
+    this.set({ kind: kind === this.#shown?.kind ? null : kind, isOn: true });
   }
 
   #setOpacity(opacity) {
-    this.set({ opacity: clamp(opacity, 0.1, 1), isOn: true });
+    if (this.#shown) this.set({ opacity: clamp(opacity, 0.1, 1) });
   }
 }
 

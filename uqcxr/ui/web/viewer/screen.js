@@ -4,13 +4,15 @@ import { Pen } from "./pen.js";
 import { Raster, windowed } from "./raster.js";
 import { Placement } from "./viewport.js";
 
-export class Screen {
+/** It sends "film" when it is given another. */
+export class Screen extends EventTarget {
   film = null;
   window = { width: 1, level: 0.5, inverted: false };
   canvas = el("canvas", { role: "img", "aria-label": "The film" });
   greys = el("canvas");
 
   constructor(viewport, overlays, onPaint, signal) {
+    super();
     this.viewport = viewport;
     this.overlays = overlays;
     this.onPaint = onPaint;
@@ -32,17 +34,17 @@ export class Screen {
   show(film) {
     this.film = film;
     this.sampledAs = "";
-    this.reset();
+    this.resetWindow();
+    this.dispatchEvent(new Event("film"));
   }
 
-  reset() {
+  resetWindow() {
     const [low, high] = this.film?.window ?? [0, 1];
-    this.window = { width: high - low, level: (low + high) / 2, inverted: false };
-    this.viewport.fit();
+    this.setWindow({ width: high - low, level: (low + high) / 2, inverted: false });
   }
 
-  invert() {
-    this.window.inverted = !this.window.inverted;
+  setWindow(changes) {
+    Object.assign(this.window, changes);
     this.repaint();
   }
 
@@ -55,8 +57,8 @@ export class Screen {
   }
 
   /** For a place on the canvas in CSS pixels: the film's point there, and the reach of one pixel. */
-  locate([x, y]) {
-    const [{ placement }, unit] = [this, devicePixelRatio];
+  locate(place) {
+    const [{ placement }, [x, y], unit] = [this, place, devicePixelRatio];
     return { point: placement.toFilm([x * unit, y * unit]), pixel: [unit / placement.width, unit / placement.height] };
   }
 
@@ -84,7 +86,9 @@ export class Screen {
       context.rect(gap, gap, width - 2 * gap, height - 2 * gap);
       context.clip();
       context.drawImage(this.greys, area.left, area.top);
-      for (const overlay of this.overlays) overlay.paint(new Pen(context, placement, pane, () => this.repaint()));
+      const pen = new Pen(context, placement, pane, () => this.repaint());
+      for (const overlay of this.overlays) overlay.paint(pen);
+      pen.writeLabels();
       context.restore();
     }
     this.onPaint({ ...this.window, scale: placement.scale });

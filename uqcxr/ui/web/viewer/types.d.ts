@@ -1,4 +1,4 @@
-// What plugs into a Viewer. heat-overlay.js, box-overlay.js and tools.js are the examples.
+// What plugs into a Viewer. ruler-overlay.js is an example of it all.
 import type { Pen } from "./pen.js";
 import type { Viewer } from "./viewer.js";
 
@@ -9,17 +9,23 @@ export interface Pointer {
   pixel: number[];
   /** CSS pixels to the right and down, since the last move. */
   moved: number[];
+  /** How many CSS pixels from a handle still count as on it. */
+  reach: number;
 }
 
 export interface Drag {
   move(pointer: Pointer): void;
   release?(): void;
+  /** Take back what it has done, as when a second finger joins. */
+  cancel?(): void;
 }
 
 /** What a drag does while the tool's button is pressed. `name` is also its icon's. */
 export interface Tool {
   name: string;
   title: string;
+  /** Takes the tool up, and puts it down again. */
+  key?: string;
   cursor: string;
   grab(pointer: Pointer, viewer: Viewer): Drag;
 }
@@ -31,6 +37,9 @@ export interface Overlay {
   viewer?: Viewer;
   /** Take a drag that starts on a part of it, before the tool does. */
   grab?(pointer: Pointer): Drag | undefined;
+  tool?: Tool;
+  /** Called for a new film, and when the reader resets the viewer. */
+  reset?(): void;
   handleKey?(key: string): boolean;
   /** Bring `controls` and `legend` up to date. */
   update?(): void;
@@ -38,6 +47,9 @@ export interface Overlay {
   panes?: number;
   /** Rows of the key list: the keys, and what they do. */
   keys?: string[][];
-  controls?: Element;
+  /** For the toolbar. */
+  controls?: Element | Element[];
+  /** For the strip under the film. */
+  bar?: Element;
   legend?: Element;
 }

@@ -29,6 +29,9 @@ export const toolButton = (name, title, onclick) =>
 
 export class Viewer {
   #isRefreshing = false;
+  /** A stray touch should not change a film's greys. */
+  #usualTool = matchMedia("(pointer: coarse)").matches ? panTool : windowTool;
+  #drawingTool = null;
 
   /** Decode a film ahead of time, so that `show` is quick. */
   static prepare(film) {
@@ -37,55 +40,60 @@ export class Viewer {
 
   /**
    * Later overlays lie over earlier ones. `signal` ends the viewer.
+   * With a `leader` it has no toolbar, and zooms, pans, inverts and resets with that viewer.
    * @param {Element} parent
-   * @param {{ signal: AbortSignal, overlays?: import("./types.js").Overlay[], tools?: import("./types.js").Tool[],
-   *   moreKeys?: string[][], viewport?: Viewport }} options
+   * @param {{ signal: AbortSignal, overlays?: import("./types.js").Overlay[], moreKeys?: string[][],
+   *   leader?: Viewer }} options
    */
-  constructor(parent, { signal, overlays = [], tools = [], moreKeys = [], viewport = new Viewport() }) {
+  constructor(parent, { signal, overlays = [], moreKeys = [], leader }) {
     this.overlays = overlays;
-    this.tools = [windowTool, panTool, ...tools];
-    this.tool = windowTool;
-    this.viewport = viewport;
-    this.screen = new Screen(viewport, overlays, (state) => this.#showState(state), signal);
+    this.leader = leader;
+    this.viewport = leader?.viewport ?? new Viewport();
+    this.screen = new Screen(this.viewport, overlays, (state) => this.#showState(state), signal);
+    this.screens = leader?.screens ?? [];
+    this.screens.push(this.screen);
     for (const overlay of overlays) overlay.viewer = this;
     this.corners = ["top left", "top right", "bottom left", "bottom right legend"].map((place) =>
       el("div", { class: `corner ${place}` }),
     );
     this.message = el("div", { class: "viewer-message" });
-    this.help = keyList([...KEYS, ...overlays.flatMap(({ keys }) => keys ?? []), ...moreKeys]);
-    this.toolButtons = this.tools.map((tool) => toolButton(tool.name, tool.title, () => this.useTool(tool)));
-    this.invertButton = toolButton("invert", "Invert (I)", () => this.screen.invert());
-    const toolbar = [
+    this.tools = [windowTool, panTool, ...overlays.flatMap(({ tool }) => tool ?? [])];
+    const toolKeys = this.tools.filter(({ key }) => key).map(({ key, title }) => [key.toUpperCase(), title]);
+    this.help = keyList([...moreKeys, ...overlays.flatMap(({ keys }) => keys ?? []), ...toolKeys, ...KEYS]);
+    this.toolButtons = this.tools.map((tool) =>
+      toolButton(tool.name, tool.title + (tool.key ? ` (${tool.key.toUpperCase()})` : ""), () => this.#takeUp(tool)),
+    );
+    this.invertButton = toolButton("invert", "Invert (I)", () => this.#invert());
+    const groups = [
       this.toolButtons,
-      toolButton("zoomOut", "Zoom out (-)", () => viewport.zoomBy(1 / ZOOM_STEP)),
-      toolButton("zoomIn", "Zoom in (+)", () => viewport.zoomBy(ZOOM_STEP)),
-      this.invertButton,
-      toolButton("reset", "Reset (Space)", () => this.screen.reset()),
+      [
+        toolButton("zoomIn", "Zoom in (+)", () => this.viewport.zoomBy(ZOOM_STEP)),
+        toolButton("zoomOut", "Zoom out (-)", () => this.viewport.zoomBy(1 / ZOOM_STEP)),
+        this.invertButton,
+        toolButton("reset", "Reset (Space)", () => this.#reset()),
+      ],
       overlays.map(({ controls }) => controls),
       toolButton("keys", "Keys (?)", () => this.help.showModal()),
     ];
+    const toolbar = groups.map((group) => el("div", {}, group));
     const stage = el("div", { class: "viewer-stage" }, this.screen.canvas, this.corners, this.message);
-    this.element = el(
-      "div",
-      { class: "viewer" },
-      el("div", { class: "toolbar", role: "toolbar" }, toolbar),
-      stage,
-      this.help,
-    );
-    parent.append(this.element);
+    const bars = overlays.map(({ bar }) => bar);
+    const parts = leader ? stage : [el("div", { class: "toolbar", role: "toolbar" }, toolbar), stage, bars, this.help];
+    this.element = parent.appendChild(el("div", { class: "viewer" }, parts));
     followPointer(this);
     this.show(null);
+  }
+
+  get tool() {
+    return this.leader ? this.leader.#usualTool : (this.#drawingTool ?? this.#usualTool);
   }
 
   /** Show a film, or without one a message. */
   show(film, message = "") {
     this.screen.show(film);
+    this.#drawingTool = null;
+    if (!this.leader) this.#reset();
     fill(this.message, !film && message);
-    this.refresh();
-  }
-
-  useTool(tool) {
-    this.tool = tool;
     this.refresh();
   }
 
@@ -98,6 +106,7 @@ export class Viewer {
   handleKey(key, { shiftKey }) {
     if (this.overlays.some((overlay) => overlay.handleKey?.(key))) return true;
     const { screen, viewport } = this;
+    const tool = this.tools.find((each) => each.key === key);
     const pan = (right, down) => shiftKey && (() => this.#pan(right * KEY_STEP, down * KEY_STEP));
     const action = {
       arrowleft: pan(2, 0),
@@ -111,12 +120,14 @@ export class Viewer {
       "+": () => viewport.zoomBy(ZOOM_STEP),
       "-": () => viewport.zoomBy(1 / ZOOM_STEP),
       "=": () => viewport.fit(),
-      " ": () => screen.reset(),
-      i: () => screen.invert(),
+      " ": () => this.#reset(),
+      i: () => this.#invert(),
+      escape: this.#drawingTool && (() => this.#takeUp(this.#drawingTool)),
       "?": () => this.help.showModal(),
     }[key];
-    if (action) action();
-    return Boolean(action);
+    if (tool) this.#takeUp(tool);
+    else if (action) action();
+    return Boolean(tool || action);
   }
 
   /** Bring the toolbar, legend and canvas up to date, once for many changes. */
@@ -132,9 +143,28 @@ export class Viewer {
       );
       this.element.classList.toggle("tiled", this.screen.panes > 1);
       this.screen.canvas.style.cursor = this.tool.cursor;
-      for (const [index, each] of this.toolButtons.entries()) each.ariaPressed = this.tools[index] === this.tool;
+      for (const [index, each] of this.toolButtons.entries())
+        each.ariaPressed = String(this.tools[index] === this.tool);
       this.screen.repaint();
     });
+  }
+
+  #takeUp(tool) {
+    if (!tool.key) this.#usualTool = tool;
+    this.#drawingTool = tool.key && tool !== this.#drawingTool ? tool : null;
+    this.refresh();
+  }
+
+  #invert() {
+    const inverted = !this.screen.window.inverted;
+    for (const screen of this.screens) screen.setWindow({ inverted });
+  }
+
+  #reset() {
+    for (const screen of this.screens) screen.resetWindow();
+    for (const overlay of this.overlays) overlay.reset?.();
+    this.viewport.fit();
+    this.refresh();
   }
 
   #pan(right, down) {
@@ -151,12 +181,9 @@ export class Viewer {
     // In shares of the film's own window, which is then 100% wide and has its level at 50%.
     const [black, white] = film.window;
     const share = (value) => `${Number(((value * 100) / (white - black)).toPrecision(3))}%`;
-    fill(
-      this.corners[2],
-      el("div", {}, `W ${share(state.width)}  L ${share(state.level - black)}`),
-      el("div", {}, `Zoom ${Math.round(state.scale * 100)}%`),
-      el("div", {}, `${film.width} × ${film.height}`),
-    );
+    const window = `W ${share(state.width)}  L ${share(state.level - black)}`;
+    const zoom = `${film.width} × ${film.height} at ${Math.round(state.scale * 100)}%`;
+    fill(this.corners[2], el("div", {}, window), el("div", {}, zoom));
   }
 }
 

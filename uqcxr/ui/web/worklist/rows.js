@@ -1,49 +1,62 @@
 // A case's row in the worklist.
-
-import { dotted, moment, particulars, since } from "../shared/controls.js";
+import { badge, changeBadge, dotted, moment, particulars, shortened, since } from "../shared/controls.js";
 import { el } from "../shared/dom.js";
 
-export const HEADINGS = ["Film", "Patient", "Study", "Reason", "Waiting", "State", "Case"];
-const QUEUES = { flagged: "Flagged", manual: "Read manually", audit: "Audit", unflagged: "Not flagged" };
+export const HEADINGS = ["Film", "Tier", "Model's answer", "Patient", "Study", "State", "Case"];
 
 const cell = (name, first, second) =>
   el("td", { class: name }, el("div", { class: "first" }, first), el("div", { class: "muted" }, second));
 
 export function caseRow(shown, open) {
   const { patient, study } = particulars(shown.particulars);
-  const [reason, ...more] = shown.blind ? ["Hidden until you have read it"] : shown.reasons;
+  const isAccession = (part) => part.startsWith("Acc. ");
   const picture = shown.thumbnail && el("img", { src: shown.thumbnail, alt: "" });
-  const isDisputed = shown.disputed.length > 0;
-  const isAgreed = new Set(shown.verdicts.map(({ words }) => words)).size === 1;
-  const verdicts = isAgreed
-    ? [shown.verdicts[0].words]
-    : shown.verdicts.map(({ reader, words }) => `${reader}: ${words}`);
-  const lead = isDisputed ? `Readers disagree on ${shown.disputed.join(", ").toLowerCase()}` : reason;
   const onclick = (event) => {
     // With a modifier, the link opens in a new tab as any other would.
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
     open();
   };
-  const signed = isDisputed ? ["disputed", "Disagreement"] : ["signed", "Signed"];
-  const [kind, word] = shown.signed ? signed : [shown.queue, QUEUES[shown.queue] ?? "Unread"];
-  const state = el("span", { class: `state ${kind}` }, word);
-  const readers = shown.verdicts.map((verdict) => verdict.reader);
-  const row = el(
+  return el(
     "tr",
-    { "data-case": shown.id, class: shown.queue ?? "blind", onclick },
-    el("td", {}, el("div", { class: "thumbnail" }, picture)),
-    cell("patient", el("bdi", {}, shown.heading), dotted(patient)),
-    cell(
-      "study",
-      dotted(study.filter((part) => !part.startsWith("Acc. "))),
-      dotted(study.filter((part) => part.startsWith("Acc. "))),
+    { "data-case": shown.id, onclick },
+    el("td", { class: "film" }, el("div", { class: "thumbnail" }, picture)),
+    el("td", { class: "tier" }, tierOf(shown)),
+    cell("reason", ...reasonsOf(shown)),
+    cell("patient", shortened(shown.heading), dotted(patient)),
+    cell("study", dotted(study.filter((part) => !isAccession(part))), dotted(study.filter(isAccession))),
+    cell("status", ...stateOf(shown)),
+    el(
+      "td",
+      { class: "number" },
+      el("a", { href: `reading?case=${shown.id}`, title: "A link to this case" }, `#${shown.id}`),
     ),
-    cell("reason", lead, dotted(verdicts.length ? verdicts : more)),
-    el("td", { title: `Arrived ${moment(shown.received)}` }, !shown.signed && since(shown.received)),
-    cell("status", state, dotted(readers)),
-    el("td", {}, el("a", { href: `reading?case=${shown.id}`, title: "A link to this case" }, `#${shown.id}`)),
   );
-  row.querySelector(".reason").title = [...shown.reasons, ...verdicts].join("\n");
-  return row;
+}
+
+function tierOf({ blind, answer }) {
+  if (blind) return null;
+  return answer ? badge(answer.tone, answer.title) : badge("unscored", "Not analysed");
+}
+
+function reasonsOf({ blind, answer, reason, queue, changes }) {
+  if (!answer) return [null, blind ? "Hidden until you have read it" : reason];
+  const finding = ({ name, words }) => el("span", {}, words, " ", changes[name] && changeBadge(changes[name]));
+  const others = [...answer.reasons, queue === "audit" && "Drawn at random as an audit"].filter(Boolean);
+  return [answer.named.map(finding), dotted(answer.named.length || others.length ? others : ["None suspected"])];
+}
+
+function stateOf({ signed, received, openSince, disputed, verdicts }) {
+  if (!signed) return [el("span", { title: `Arrived ${moment(received)}` }, `Waiting ${since(received)}`)];
+  const isAgreed = new Set(verdicts.map(({ words }) => words)).size === 1;
+  const marks = isAgreed ? [verdicts[0].words] : verdicts.map(({ reader, words }) => `${reader}: ${words}`);
+  const states = [
+    openSince && badge("alert", `Open ${since(openSince)}`),
+    disputed.length > 0 && badge("alert", "Disagreement"),
+    !openSince && !disputed.length && badge("clear", "Signed"),
+  ];
+  return [
+    [states, " ", isAgreed && dotted(verdicts.map(({ reader }) => reader))],
+    el("span", { title: marks.join("\n") }, dotted(marks)),
+  ];
 }

@@ -10,9 +10,10 @@ import { WorklistClient } from "../shared/worklist-client.js";
 import { Intake } from "./intake.js";
 import { caseRow, HEADINGS } from "./rows.js";
 
-const STATES = { waiting: "To read", signed: "Signed", unflagged: "Not flagged", all: "All" };
+const STATES = { waiting: "To read", open: "Open", signed: "Signed", unflagged: "Not flagged", all: "All" };
 const NOTHING = {
   waiting: "Nothing is waiting to be read.",
+  open: "No critical finding is waiting to be passed on.",
   signed: "No case is signed yet.",
   unflagged: "There is no unsigned film without a flag.",
 };
@@ -30,7 +31,7 @@ class WorklistPage {
   tabs = el("div", { class: "tabs", role: "tablist" });
   intake = el("div", { class: "intake", role: "status" });
   list = el("div", { class: "list" });
-  foot = el("div", { class: "foot muted" });
+  paging = el("div", { class: "paging muted" });
 
   constructor(root, streamlit, signal) {
     this.root = root;
@@ -44,6 +45,7 @@ class WorklistPage {
       const all = Object.entries({ "": any, ...options }).map(([value, text]) => el("option", { value }, text));
       return el("select", { "aria-label": any, onchange }, all);
     };
+    this.tier = choice("tier", "Any tier", streamlit.data.tiers);
     this.finding = choice("finding", "Any finding", streamlit.data.findings);
     this.reason = choice("reason", "Any reason", streamlit.data.reasons);
     this.search = el("input", {
@@ -52,7 +54,8 @@ class WorklistPage {
       autocomplete: "off",
       spellcheck: "false",
       "aria-label": "Search",
-      placeholder: "Name, ID, accession or #case",
+      placeholder: "Search",
+      title: "Name, ID, accession or #case",
       oninput: ({ target }) => this.filter({ search: target.value }),
       onkeydown: (event) => this.#handleSearchKey(event),
     });
@@ -67,15 +70,16 @@ class WorklistPage {
     const head = [
       this.tabs,
       this.search,
+      this.tier,
       this.finding,
       this.reason,
       el("span", { class: "gap" }),
-      switches(signal),
       exports,
       add,
     ];
+    const foot = el("div", { class: "foot" }, switches(signal), this.paging);
     root.classList.add("worklist-page");
-    fill(root, el("div", { class: "head" }, head, picker), this.client.banner, this.intake, this.list, this.foot);
+    fill(root, el("div", { class: "head" }, head, picker), this.client.banner, this.intake, this.list, foot);
 
     listenForKeys(root, (key, event) => this.#handleKey(key, event), signal);
     acceptDrops(root, intake.uploads, signal);
@@ -125,14 +129,21 @@ class WorklistPage {
   }
 
   #drawFilters({ filters, readFirst, hideIdentities }) {
-    for (const name of ["finding", "reason"]) Object.assign(this[name], { value: filters[name], disabled: readFirst });
+    for (const name of ["tier", "finding", "reason"])
+      Object.assign(this[name], { value: filters[name] ?? "", disabled: readFirst });
     if (this.search.value !== filters.search) this.search.value = filters.search;
     this.search.classList.toggle("masked", hideIdentities && !/^(#\d*)?$/.test(filters.search));
     // Which tab a film is on would tell whether it is flagged.
-    const states = Object.entries(STATES).filter(([state]) => !(readFirst && state === "unflagged"));
+    const isOffered = { unflagged: !readFirst, open: this.listing?.counts.open > 0 || filters.state === "open" };
+    const states = Object.entries(STATES).filter(([state]) => isOffered[state] ?? true);
     const tab = ([state, label]) =>
       button(
-        { class: "tab", role: "tab", "aria-selected": state === filters.state, onclick: () => this.filter({ state }) },
+        {
+          class: `tab ${state}`,
+          role: "tab",
+          "aria-selected": state === filters.state,
+          onclick: () => this.filter({ state }),
+        },
         label,
         el("span", { class: "count" }, this.listing?.counts[state].toLocaleString()),
       );
@@ -140,12 +151,12 @@ class WorklistPage {
   }
 
   #drawList({ filters, readFirst }) {
-    this.foot.hidden = !this.listing?.rows.length;
-    if (this.foot.hidden) {
+    this.paging.hidden = !this.listing?.rows.length;
+    if (this.paging.hidden) {
       this.pointed = null;
       return fill(this.list, this.listing && this.#nothing(filters.state));
     }
-    const { rows, counts, start, pageSize } = this.listing;
+    const { rows, pinned, counts, start, pageSize } = this.listing;
     const body = rows.map((row) => caseRow(row, () => this.#open(row.id)));
     const head = el(
       "tr",
@@ -155,14 +166,14 @@ class WorklistPage {
     fill(this.list, el("table", {}, el("thead", {}, head), el("tbody", {}, body)));
     this.#noteWhatIsSeen(body, rows);
     this.#point(0);
-    const total = counts[filters.state];
+    const [total, last] = [counts[filters.state], start + rows.length - pinned];
     const turn = (label, step, disabled) =>
       button({ class: "button quiet", disabled, onclick: () => this.#turn(step) }, label);
     fill(
-      this.foot,
-      el("span", {}, kbd("↑"), kbd("↓"), " choose ", kbd("Enter"), " read ", kbd("/"), " search"),
+      this.paging,
+      el("span", { class: "hints" }, kbd("↑"), kbd("↓"), " choose ", kbd("Enter"), " read ", kbd("/"), " search"),
       el("span", { class: "gap" }, readFirst && "Read first: every unsigned film, in order of arrival"),
-      `${(start + 1).toLocaleString()} to ${(start + rows.length).toLocaleString()} of ${total.toLocaleString()}`,
+      total > 0 && `${(start + 1).toLocaleString()} to ${last.toLocaleString()} of ${total.toLocaleString()}`,
       total > pageSize && [turn("← Previous", -1, start === 0), turn("Next →", 1, start + pageSize >= total)],
       button({ class: "button primary", onclick: () => this.#openCursor() }, "Start reading"),
     );
@@ -205,7 +216,7 @@ class WorklistPage {
       elsewhere.map((other) =>
         act(`${STATES[other]}: ${counts[other].toLocaleString()}`, () => this.filter({ state: other })),
       ),
-      isFiltered() && act("Clear the filters", () => this.filter({ finding: "", reason: "", search: "" })),
+      isFiltered() && act("Clear the filters", () => this.filter({ tier: "", finding: "", reason: "", search: "" })),
     );
   }
 
@@ -231,20 +242,14 @@ class WorklistPage {
 
   /** Move the cursor, which follows its case when the list changes under it. */
   #point(step) {
-    const { rows } = this.listing;
-    const index = clamp(
-      Math.max(
-        rows.findIndex((row) => row.id === this.cursor),
-        0,
-      ) + step,
-      0,
-      rows.length - 1,
-    );
+    const { rows, pinned } = this.listing;
+    const place = rows.findIndex((row) => row.id === this.cursor);
+    const index = clamp((place < 0 ? pinned : place) + step, 0, rows.length - 1);
     if (step) this.cursor = rows[index]?.id;
     this.pointed = rows[index]?.id;
-    this.list.querySelectorAll("tbody tr").forEach((row, place) => {
-      row.setAttribute("aria-current", place === index);
-      if (place === index && step) row.scrollIntoView({ block: "nearest" });
+    this.list.querySelectorAll("tbody tr").forEach((row, each) => {
+      row.setAttribute("aria-current", each === index);
+      if (each === index && step) row.scrollIntoView({ block: "nearest" });
     });
   }
 
