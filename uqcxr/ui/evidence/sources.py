@@ -97,7 +97,7 @@ def _selector(name: str, label: str, options: dict[str, str], value: str) -> Non
         options,
         format_func=options.__getitem__,
         label_visibility="collapsed",
-        width=220,
+        width=190,
         **address.bound(name, value, parameters),
     )
 
