@@ -97,6 +97,11 @@ def default_runtime() -> Runtime:
     return "torch" if shutil.which("nvidia-smi") and has_usable_gpu() else "openvino"
 
 
+def has_bfloat16() -> bool:
+    """Whether the processor computes in bfloat16 itself. Emulating it is many times slower."""
+    return "BF16" in openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
 @cache
 def has_usable_gpu() -> bool:
     """Whether torch can compute on a CUDA device. One that is too old still shows as there."""
@@ -124,7 +129,7 @@ class _Compiler:
     def __init__(self, runtime: Runtime, *, threads: int) -> None:
         self.core = openvino().Core()
         capabilities = self.core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        halved = runtime == "openvino" and "BF16" in capabilities
+        halved = runtime == "openvino" and has_bfloat16()
         self.settings = {
             "INFERENCE_PRECISION_HINT": "bf16" if halved else "f32",
             "INFERENCE_NUM_THREADS": threads,

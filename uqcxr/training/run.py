@@ -20,7 +20,7 @@ from uqcxr.bundle.patients import of_known_patients, patients_file
 from uqcxr.datasets.folders import Dataset
 from uqcxr.errors import TrainingError
 from uqcxr.models.member import Member
-from uqcxr.models.runtime import StoredNetwork, has_usable_gpu
+from uqcxr.models.runtime import StoredNetwork, has_bfloat16, has_usable_gpu
 from uqcxr.models.spec import AnatomySpec, MemberSpec
 from uqcxr.models.storage import pack_weights
 from uqcxr.paths import remove_unfinished, replacing
@@ -234,7 +234,7 @@ def _accelerator(*, mixed_precision: bool) -> Accelerator:
     if has_usable_gpu():
         precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
     else:
-        precision = "bf16" if torch.cpu.get_capabilities().get("avx512_bf16") else "no"
+        precision = "bf16" if has_bfloat16() else "no"
     # Accelerate keeps one precision a process, and members may differ.
     AcceleratorState._reset_state()
     return Accelerator(
