@@ -23,6 +23,7 @@ from uqcxr.review.deliveries import queue_signature
 from uqcxr.review.drafting import draft_report
 from uqcxr.review.identity import Person, digest
 from uqcxr.review.incomplete import FAILED_AND_UNREAD, UNREAD
+from uqcxr.review.laterals import dependent_laterals, join_laterals, queued
 from uqcxr.review.rows import DAMAGED, details_by_case, findings_by_bundle, histories, read_cases
 from uqcxr.review.schema import (
     actions,
@@ -130,7 +131,7 @@ class Store:
                 connection.execute(films.insert(), kept)
                 incomplete.drop_beginnings(connection, case_id, analysis.file, original)
             if row["study_key"]:
-                _join_laterals(connection, row["study_key"])
+                join_laterals(connection, row["study_key"])
             queue = connection.execute(sa.select(cases.c.queue).filter_by(id=case_id)).scalar_one()
         return Admission(case_id, queue, is_new=True)
 
@@ -145,14 +146,14 @@ class Store:
     def deleted_with(self, case_id: int) -> list[Case]:
         """Return the unread laterals that only this case leads to, which `delete` takes along."""
         with self.database.reading() as connection:
-            unread = _dependent_laterals(case_id).where(UNREAD).order_by(cases.c.id)
+            unread = dependent_laterals(case_id).where(UNREAD).order_by(cases.c.id)
             return read_cases(connection, connection.scalars(unread).all())
 
     def delete(self, case_id: int) -> list[int]:
         """Erase a case with its film and history, and what `deleted_with` lists. Return which."""
         with self.database.writing() as connection:
-            laterals = cases.c.id.in_(connection.scalars(_dependent_laterals(case_id)).all())
-            connection.execute(cases.update().where(laterals).values(_queued("manual")))
+            laterals = cases.c.id.in_(connection.scalars(dependent_laterals(case_id)).all())
+            connection.execute(cases.update().where(laterals).values(queued("manual")))
             erased = cases.delete().where((cases.c.id == case_id) | (laterals & UNREAD))
             keys = erased.returning(cases.c.id, cases.c.sha256, cases.c.fingerprint)
             deleted = connection.execute(keys).all()
@@ -340,23 +341,3 @@ def _keep_findings(
     if not connection.scalar(sa.select(bundles.c.id).filter_by(bundle=analysis.bundle)):
         described = [each.model_dump(mode="json") for each in _described(analysis, findings)]
         connection.execute(bundles.insert(), {"bundle": analysis.bundle, "findings": described})
-
-
-def _queued(queue: Queue) -> dict[str, object]:
-    return {"queue": queue, "urgency": arrival.URGENCY[queue]}
-
-
-def _join_laterals(connection: sa.Connection, study: str) -> None:
-    """Take a study's laterals out of the queue once it has a frontal film, whichever came first."""
-    if connection.execute(sa.select(cases.c.id).filter_by(study_key=study, status="ok")).first():
-        laterals = cases.update().filter_by(study_key=study, is_lateral=True).where(UNREAD)
-        connection.execute(laterals.values(_queued("joined")))
-
-
-def _dependent_laterals(case_id: int) -> sa.Select[int]:
-    """Select the laterals that have joined this case's study, if it has no other frontal film."""
-    own, other = cases.alias(), cases.alias()
-    study = sa.select(own.c.study_key).filter_by(id=case_id, status="ok").scalar_subquery()
-    rest = (other.c.study_key == cases.c.study_key, other.c.status == "ok", other.c.id != case_id)
-    joined = sa.select(cases.c.id).filter_by(study_key=study, queue="joined")
-    return joined.where(~sa.exists().where(*rest))

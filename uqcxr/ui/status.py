@@ -34,7 +34,8 @@ def _show() -> None:
         for label, figure in status.figures().items():
             st.metric(label, figure, width="content")
     if status.errors:
-        st.subheader("Failed sends, which are tried again")
+        fate = "wait until silent mode ends" if site_settings().silent else "are tried again"
+        st.subheader(f"Failed sends, which {fate}")
         for error, objects in status.errors.items():
             st.markdown(plain(f"{objects:,} waiting: {error}"))
     st.subheader("Set-up")
