@@ -68,6 +68,10 @@ def test_keys_wait_for_a_case_that_is_loading_but_never_sign_it_unseen(site, sto
 def test_no_key_acts_behind_the_key_list_and_other_scripts_work(site, store, page):
     (case_id,) = queue_up(store, 1)
     wait_for_case(open_reading(page, site), case_id)
+    press(page, "f m")
+    page.locator(".particulars").click()
+    press(page, "a Escape")
+    assert shown_marks(page) == {}
     press(page, "u ? p Enter")
     expect(page.get_by_role("dialog", name="Keys")).to_be_visible()
     press(page, "?")

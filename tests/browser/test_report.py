@@ -113,6 +113,13 @@ def test_a_critical_finding_keeps_its_case_open_until_somebody_is_told(site, sto
     press(page, "w")
     expect(page.locator("td.status")).to_contain_text(["Open ", "Waiting"])
 
+    page.locator("tbody tr").first.click()
+    wait_for_case(page, case_id)
+    press(page, "w")
+    expect(page.locator("tbody tr")).to_have_count(2)
+    page.go_back()
+    wait_for_case(page, case_id)
+
     page.goto(f"{site.url}/reading?accession=A2")
     page.get_by_text("No case has the study").wait_for()
     page.goto(f"{site.url}/reading?accession=A1")

@@ -34,8 +34,8 @@ def without_suspicion(analysis: Analysis) -> str | None:
 
 
 def named_findings(analysis: Analysis) -> dict[str, str]:
-    """Return the suspected findings, then those that a flag doubts, in a few words each."""
-    flagged = {flag.finding for flag in analysis.reasons}
+    """Return the suspected findings, then the possible urgent ones, in a few words each."""
+    flagged = {flag.finding for flag in analysis.reasons if flag.kind == "urgent"}
     return {
         name: with_side(name, outlined_side(name, result))
         if result.call == "positive"

@@ -11,6 +11,8 @@ export const SIDE_KEYS = { 1: "right", 2: "left", 3: "both" };
 
 const capital = (word) => word[0].toUpperCase() + word.slice(1);
 
+const muted = (words) => el("span", { class: "muted" }, words);
+
 export function findingRow(name, { open, marking }, hasDetails) {
   const { shown, model, cursor, draft } = open;
   const finding = shown.findings.find((each) => each.name === name);
@@ -28,6 +30,7 @@ export function findingRow(name, { open, marking }, hasDetails) {
   const title = el("span", { class: "check-name" }, el("span", {}, finding.label), change && changeBadge(change));
   const parts = [
     isNamed && outlines(row, scored),
+    isNamed && !hasDetails && !scored.outlines.length && scored.maps && muted("no outline: M shows its map"),
     finding.hasSides && isSeen(read.marks[name]) && sides(row),
     drawings(row),
     call && earlier,
@@ -60,7 +63,6 @@ function marker({ name, read, control }) {
 }
 
 function outlines({ name, read, control, isSubject }, scored) {
-  if (!scored.outlines?.length) return scored.maps && el("span", { class: "muted" }, "no outline: M shows its map");
   const next = isSubject ? nextOutline(read, scored) : -1;
   return scored.outlines.map(({ number, place }, region) => {
     const state = judgement(read, name, region);

@@ -22,6 +22,10 @@ import { Signing } from "./signing.js";
 const COUNTED = { waiting: "to read", open: "open", signed: "signed", unflagged: "not flagged", all: "in all" };
 const PATIENCE_MS = 15_000;
 
+// Streamlit takes the case out of the address as the page is left, so Back would open another patient.
+const lastVisit = { id: null, isReturning: false };
+addEventListener("popstate", () => (lastVisit.isReturning = location.pathname.endsWith("/reading")));
+
 class ReadingPage {
   idleMs = 4000;
   navigation = new Navigation();
@@ -53,6 +57,7 @@ class ReadingPage {
     signal.addEventListener("abort", () => this.client.poller.close());
     const linked = new URLSearchParams(location.search).get("case") ?? "";
     if (/^[1-9]\d{0,8}$/.test(linked)) this.navigation.current = Number(linked);
+    else if (lastVisit.isReturning) this.navigation.current = lastVisit.id;
     this.arrived();
   }
 
@@ -186,6 +191,7 @@ class ReadingPage {
 
   arrived() {
     const { current } = this.navigation;
+    Object.assign(lastVisit, { id: current, isReturning: false });
     // A phone has no room for two films.
     this.beside = innerWidth < 600 ? null : 0;
     history.replaceState(history.state, "", current === null ? location.pathname : `?case=${current}`);

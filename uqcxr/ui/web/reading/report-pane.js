@@ -58,7 +58,8 @@ export class ReportPane {
 
   /** Where there is no report yet, what is typed must still land in a field. */
   edit() {
-    (this.element.hidden ? this.page.layout.note.element : this.fields.findings).focus();
+    if (this.element.hidden) this.typing.start(this.page.layout.note.element);
+    else this.#takeUp(this.fields.findings);
   }
 
   async copy() {
@@ -92,7 +93,7 @@ export class ReportPane {
   /** Taking up an edited report counts as checking it against the marks. */
   #takeUp(field) {
     const { draft } = this.page.open;
-    this.typing.field = field;
+    this.typing.start(field);
     if (draft?.report) draft.setReport(draft.report, draft.awaitsText);
     this.page.draw();
   }

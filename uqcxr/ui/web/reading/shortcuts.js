@@ -27,6 +27,12 @@ const forKeys = (keys, act) => Object.fromEntries(Object.entries(keys).map(([key
 export function handleKey(page, pressed, event) {
   const { marking, signing, layout } = page;
   if (layout.typing.reclaims(pressed)) return false;
+  // A search may hide the chosen finding, so the keys are its own for as long as it shows.
+  if (page.open.cursor.search) {
+    if (pressed === "escape") marking.find("");
+    else if (pressed !== "tab") layout.typing.start(layout.checklist.search);
+    return false;
+  }
   const key = pressed === "c" && event.shiftKey ? "copy" : pressed;
   if (layout.films.handleKey(key, event)) return true;
   const repeating = {
@@ -40,8 +46,8 @@ export function handleKey(page, pressed, event) {
     ...forKeys({ y: true, x: false }, (accepted) => marking.judgeNextOutline(accepted)),
     r: () => marking.markRest(),
     v: () => marking.toggleRatio(),
-    f: () => layout.checklist.search.focus(),
-    n: () => layout.note.element.focus(),
+    f: () => layout.typing.start(layout.checklist.search),
+    n: () => layout.typing.start(layout.note.element),
     t: () => layout.report.edit(),
     copy: () => layout.report.copy(),
     enter: () => signing.sign(),

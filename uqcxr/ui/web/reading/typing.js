@@ -22,6 +22,12 @@ export class Typing {
     return field;
   }
 
+  /** A window that is not active sends no focus event. */
+  start(field) {
+    this.field = field;
+    field.focus();
+  }
+
   stop() {
     const { field } = this;
     if (!field) return;
