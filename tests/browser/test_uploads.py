@@ -83,7 +83,7 @@ def test_on_touch_no_unseen_button_removes_a_film(site, new_page):
     page = open_analyse(new_page(1024, has_touch=True), site)
     upload(page, ("a.txt", b"Text"))
     expect(page.locator(".refusal")).to_be_visible()
-    row = page.get_by_title("Example film")
+    row = page.get_by_role("option", name="Example film")
     row.tap(position={"x": row.bounding_box()["width"] - 12, "y": 12})
     wait_for_film(page, "Example film")
     expect(page.locator(".film-name")).to_have_count(2)
