@@ -3,10 +3,14 @@ import { button, el } from "../shared/dom.js";
 import { icon } from "../shared/icons.js";
 
 export const headline = (tone, title, ...lines) =>
-  el("div", { class: `answer tone-${tone}` }, el("h3", {}, title), lines.map((line) => line && el("p", {}, line)));
+  el(
+    "div",
+    { class: `answer tone-${tone}` },
+    el("h3", {}, title),
+    lines.map((line) => line && el("p", {}, line)),
+  );
 
-export const brief = (tone, ...words) =>
-  el("div", { class: `brief tone-${tone}` }, icon("notice"), el("p", {}, words));
+export const brief = (tone, ...words) => el("div", { class: `brief tone-${tone}` }, icon("notice"), el("p", {}, words));
 
 /** With `choose(finding)` it names the findings, for a page whose rows do not give their sides. */
 export function answer({ tone, title, meaning, named, reasons }, choose) {
