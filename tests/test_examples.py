@@ -1,13 +1,12 @@
-import hashlib
 import socket
-import threading
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
+from tests.mirror import mirror, write_films
 from uqcxr import examples
+from uqcxr.bundle import Bundle
 from uqcxr.cli import app
 from uqcxr.errors import DownloadError
 from uqcxr.imaging.decoding import read_film
@@ -16,35 +15,14 @@ FILMS = {"a.png": b"first", "b.png": b"second"}
 
 
 @pytest.fixture
-def serve(monkeypatch):
-    """Serve a folder on this machine as the mirror, and return the paths that it is asked for."""
-    servers, asked = [], []
-
-    class Handler(SimpleHTTPRequestHandler):
-        def log_message(self, *_):
-            asked.append(self.path)
-
-    def start(folder):
-        servers.append(server := HTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)))
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        monkeypatch.setenv("UQCXR_EXAMPLES_MIRROR", f"http://127.0.0.1:{server.server_port}/")
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        return asked
-
-    yield start
-    for server in servers:
-        server.shutdown()
-        server.server_close()
-
-
-@pytest.fixture
-def asked(tmp_path, monkeypatch, serve):
-    rows = [f"{name},{hashlib.sha256(data).hexdigest()}," for name, data in FILMS.items()]
-    (tmp_path / "sources.csv").write_text("\n".join(["file,sha256,url", *rows]))
-    monkeypatch.setattr(examples, "_SOURCES", tmp_path / "sources.csv")
-    for name, data in FILMS.items():
-        (tmp_path / name).write_bytes(data)
-    return serve(tmp_path)
+def asked(tmp_path, monkeypatch):
+    films = {name: (data, "examples", "Mass") for name, data in FILMS.items()}
+    sources = write_films(tmp_path, films | {"c.png": (b"third", "demo", "Mass")})
+    monkeypatch.setattr(examples, "_SOURCES", sources)
+    with mirror(tmp_path) as (variables, paths):
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        yield paths
 
 
 def kept():
@@ -58,6 +36,19 @@ def test_the_built_in_example_is_a_pa_chest_film():
 
 def test_twelve_nih_films_are_listed_with_their_hashes():
     assert [len(each.sha256) for each in examples.missing_examples()] == [64] * 12
+
+
+def test_all_340_are_test_films_with_the_labels_that_the_evidence_has():
+    outputs = Bundle().outputs("test")
+    labels = {
+        Path(film).stem: {
+            name for name, value in zip(outputs.findings, row, strict=True) if value == 1
+        }
+        for film, row in zip(outputs.films["film"], outputs.labels, strict=True)
+    }
+    listed = {each.path.stem: set(each.labels) for each in examples.nih_examples("all")}
+    assert len(listed) == 340
+    assert listed == {name: labels[name] for name in listed}
 
 
 def test_the_command_fetches_lists_and_credits_the_films(asked):
@@ -82,11 +73,11 @@ def test_only_what_is_missing_or_damaged_is_fetched_again(asked):
 
 
 @pytest.mark.parametrize(("sent", "cause"), [(b"<html>", "wrong SHA-256"), (None, "404")])
-def test_a_wrong_answer_is_not_kept(asked, tmp_path, sent, cause):
-    (tmp_path / "b.png").write_bytes(sent) if sent else (tmp_path / "b.png").unlink()
-    with pytest.raises(DownloadError, match=f"b.png.*{cause}"):
+def test_a_wrong_answer_is_not_kept_and_stops_no_other_film(asked, tmp_path, sent, cause):
+    (tmp_path / "a.png").write_bytes(sent) if sent else (tmp_path / "a.png").unlink()
+    with pytest.raises(DownloadError, match=f"a.png.*{cause}"):
         examples.fetch_examples()
-    assert kept() == {"a.png": b"first"}
+    assert kept() == {"b.png": b"second"}
 
 
 def test_being_offline_is_said_plainly(asked, monkeypatch):

@@ -5,6 +5,7 @@ import typer
 from uqcxr.cli import (
     aggregate,
     calibrate,
+    demo,
     evaluate,
     examples,
     export,
@@ -27,6 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(serve.serve)
+app.command()(demo.demo)
 app.command()(predict.predict)
 app.command()(ingest.ingest)
 app.add_typer(export.app, name="export")

@@ -4,7 +4,7 @@ import streamlit as st
 
 from uqcxr.paths import APP_FOLDER
 from uqcxr.results import NOT_A_DEVICE
-from uqcxr.ui import access, shell
+from uqcxr.ui import access, demo, shell
 from uqcxr.ui.components import WEB, colour_variables
 from uqcxr.ui.text import plain
 
@@ -41,6 +41,7 @@ def show_page() -> None:
             st.button("Sign out", on_click=st.logout, type="tertiary", help=plain(user))
     access.require_entry()
     with shell.explaining_errors():
+        demo.show_banner(is_home=not page.url_path)
         page.run()
 
 

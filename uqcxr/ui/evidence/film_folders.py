@@ -15,7 +15,7 @@ from uqcxr.ui.text import show_error
 
 HOW_TO_GET_FILMS = (
     "The project holds no films. Download NIH's from nihcc.app.box.com/v/ChestXray-NIHCC, then "
-    "start with `uqcxr serve --films FOLDER`. `uqcxr examples` fetches twelve that open without it."
+    "start with `uqcxr serve --films FOLDER`. `uqcxr demo --all` fetches 340 of the test films."
 )
 
 

@@ -10,7 +10,7 @@ from uqcxr.review.comparison import Previous, earlier_films, previous_films, sam
 from uqcxr.review.drafting import draft_report
 from uqcxr.review.settings import site_settings
 from uqcxr.review.store import Store
-from uqcxr.ui import shell
+from uqcxr.ui import demo, shell
 from uqcxr.ui.api import Answer
 from uqcxr.ui.payloads import answer_payload, film_mark
 from uqcxr.ui.reading.requests import ReaderRequest, stamp
@@ -42,6 +42,7 @@ def case_view(
         "blind": blind,
         "queue": None if blind else case.queue,
         "answer": None if blind else answer_payload(case.analysis),
+        "reference": None if blind else demo.reference(case.analysis),
         "changes": previous.changes(case) if previous else {},
         "openSince": None if blind else case.open_since and case.open_since.timestamp(),
         "verdicts": [_signature(verdict, request) for verdict in verdicts],

@@ -17,6 +17,7 @@ export function caseBriefing({ shown, model, isUnblinded, awaitsTelling }, hasDe
     shown.blind && headline("accent", "Read first", "The model appears once you commit your own read.", seen),
     !shown.blind && !shown.analysed && headline("unscored", "Not analysed", shown.reason, "Read it yourself."),
     model && [answer(model.answer), hasDetails && figures(model)],
+    shown.reference && brief("routine", shown.reference.labels, ". ", shown.reference.comparison),
     shown.queue === "audit" && brief("accent", "Drawn at random as an audit."),
     notices(model?.notices.length > shown.notices.length ? model.notices : shown.notices),
     awaitsTelling && brief("alert", `Open for ${since(shown.openSince)}. `, act("Record who was told", "K", tell)),

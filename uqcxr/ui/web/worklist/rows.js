@@ -39,11 +39,12 @@ function tierOf({ blind, answer }) {
   return answer ? badge(answer.tone, answer.title) : badge("unscored", "Not analysed");
 }
 
-function reasonsOf({ blind, answer, reason, queue, changes }) {
+function reasonsOf({ blind, answer, reason, queue, changes, reference }) {
   if (!answer) return [null, blind ? "Hidden until you have read it" : reason];
   const finding = ({ name, words }) => el("span", {}, words, " ", changes[name] && changeBadge(changes[name]));
   const others = [...answer.reasons, queue === "audit" && "Drawn at random as an audit"].filter(Boolean);
-  return [answer.named.map(finding), dotted(answer.named.length || others.length ? others : ["None suspected"])];
+  if (!answer.named.length && !others.length) others.push("None suspected");
+  return [answer.named.map(finding), dotted(reference ? [...others, reference.labels] : others)];
 }
 
 function stateOf({ signed, received, openSince, disputed, verdicts }) {
