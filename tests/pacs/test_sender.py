@@ -100,7 +100,7 @@ def test_results_wait_out_a_destination_that_is_down_or_refuses(sqlite_store, ar
     received(sqlite_store, 1)
     assert archive.sent_by(sqlite_store) == []
     assert "does not answer" in read_status(sqlite_store).warnings[0]
-    assert list(purge(sqlite_store, 0)) == []
+    assert list(purge(sqlite_store, 0, unread=True)) == []
     archive.statuses = [0xA700, 0xB000]
     archive.start()
     eventually(lambda: archive.sent_by(sqlite_store) and not read_status(sqlite_store).unsent)

@@ -7,7 +7,7 @@ import pytest
 import sqlalchemy as sa
 from typer.testing import CliRunner
 
-from tests.review.made_up import add, analysis_of, dicom, sign
+from tests.review.made_up import add, analysis_of, dicom, sign, unflagged_seeds
 from uqcxr.cli import app
 from uqcxr.errors import ExportError
 from uqcxr.review import access_log
@@ -52,7 +52,24 @@ def test_nothing_is_purged_unless_asked(sqlite_store):
     add(sqlite_store, 1, received_at=LONG_AGO)
     assert uqcxr("purge").exit_code == 2
     assert "Purged 0 films" in uqcxr("purge", "--days", 40).output
-    assert "Purged 1 film." in uqcxr("purge", "--days", 30).output
+    assert "Kept 1 that still await" in uqcxr("purge", "--days", 30).output
+    assert uqcxr("purge", "--days", 30, "--unread").output.endswith("Purged 1 film.\n")
+
+
+def test_a_purge_leaves_the_films_that_a_reader_still_needs(store):
+    old, study = {"received_at": LONG_AGO}, {"patient_id": "P1", "study_uid": "1.2"}
+    flagged, lateral = add(store, 1, **old, **study), add(store, 2, lateral=True, **old, **study)
+    manual, untold = add(store, 3, lateral=True, **old), add(store, 4, **old)
+    audit, unflagged = (
+        add(store, unflagged_seeds(queue, 1)[0], priority=0, **old)
+        for queue in ("audit", "unflagged")
+    )
+    sign(store, untold, Pneumothorax="present")
+
+    assert list(purge(store, 30)) == [unflagged]
+    sign(store, flagged)
+    assert list(purge(store, 30)) == [flagged, lateral]
+    assert list(purge(store, 30, unread=True)) == [manual, untold, audit]
 
 
 def test_a_backup_made_during_a_write_opens_whole(sqlite_store, tmp_path):
@@ -63,6 +80,7 @@ def test_a_backup_made_during_a_write_opens_whole(sqlite_store, tmp_path):
         connection.rollback()
     assert uqcxr("backup", tmp_path / "after.sqlite").exit_code == 0
     assert isinstance(uqcxr("backup", tmp_path / "after.sqlite").exception, ExportError)
+    assert (tmp_path / "after.sqlite").stat().st_mode & 0o077 == 0
     for name in ("during", "after"):
         restored = Store(Database(sa.make_url(f"sqlite:///{tmp_path / name}.sqlite")))
         assert restored.history(1) == sqlite_store.history(1)

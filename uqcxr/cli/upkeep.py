@@ -28,18 +28,25 @@ def purge(
         int | None,
         typer.Option(min=0, max=100_000, metavar="N", help="By default, keep_films_days."),
     ] = None,
+    unread: Annotated[
+        bool | None, typer.Option(help="Also those still to be read. By default, purge_unread.")
+    ] = None,
 ) -> None:
     """Erase the films that arrived over N days ago. Their results and verdicts stay."""
     from uqcxr.review import retention
-    from uqcxr.review.settings import site_settings
+    from uqcxr.review.settings import load_settings
     from uqcxr.review.store import open_store
 
-    if (days := site_settings().keep_films_days if days is None else days) is None:
+    settings = load_settings(purge_unread=unread)
+    if (days := settings.keep_films_days if days is None else days) is None:
         raise typer.BadParameter("give --days, or set keep_films_days in settings.toml.")
     with progress_bar() as progress:
-        purged = progress.track(retention.purge(open_store(), days), description="Purging")
-        count = sum(1 for _ in purged)
+        purged = retention.purge(open_store(), days, unread=settings.purge_unread)
+        count = sum(1 for _ in progress.track(purged, description="Purging"))
     tell(f"Purged {count:,} {'film' if count == 1 else 'films'}.")
+    if kept := retention.overdue(open_store(), days):
+        or_unread = "" if settings.purge_unread else ", or a reader (--unread purges those too)"
+        tell(f"Kept {kept:,} that still await the sending of their results{or_unread}.")
 
 
 def backup(file: Annotated[Path, typer.Argument(metavar="FILE", dir_okay=False)]) -> None:

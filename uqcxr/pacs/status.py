@@ -87,9 +87,11 @@ def arrangement() -> dict[str, str]:
     senders = ", ".join(f"{it.title}@{it.network}" for it in dicom.senders) or "this machine"
     listening = f"{dicom.title} on port {dicom.port} of {dicom.host}{over}, from {senders}"
     sending = ", ".join(f"{it.title}@{it.host}:{it.port}{over}" for it in settings.destinations)
+    kept = f"for {days} {'day' if days == 1 else 'days'}"
+    kept += ", read or not" if settings.purge_unread else ", or longer while they wait to be read"
     return {
         "Receives": listening if dicom.port else "nothing by DICOM",
         "Follows": ", ".join(map(str, settings.folders)) or "no folder",
         "Sends to": sending or ("nobody, in silent mode" if settings.silent else "nobody"),
-        "Keeps films": f"for {days:,} {'day' if days == 1 else 'days'}" if days else "for ever",
+        "Keeps films": kept if days else "for ever",
     }

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 
+from uqcxr.review.cases import QUEUED
 from uqcxr.review.schema import cases, deliveries, films, results
 from uqcxr.review.store import Store
 
@@ -14,17 +15,27 @@ _BATCH = 8
 _PAUSE_SECONDS = 0.11
 
 
-def purge(store: Store, days: int) -> Iterator[int]:
+def overdue(store: Store, days: int) -> int:
+    """Count the films that arrived so long ago and are still kept."""
+    with store.database.reading() as connection:
+        return len(connection.scalars(_old(days)).all())
+
+
+def purge(store: Store, days: int, *, unread: bool = False) -> Iterator[int]:
     """Erase the films, heatmaps and thumbnails that arrived so long ago, and yield each case.
 
-    A film whose results have yet to be sent stays until they have.
+    A film stays while its results are unsent. Without `unread`, so does one that a reader has yet
+    to sign or to tell somebody of, with its laterals.
     """
     unsent = sa.select(deliveries.c.case_id).filter_by(state="waiting")
-    is_old = cases.c.received_at < datetime.now(UTC) - timedelta(days)
-    has_film = sa.exists().where(films.c.case_id == cases.c.id)
-    due = sa.select(cases.c.id).where(is_old, has_film, cases.c.id.not_in(unsent))
+    due = _old(days).where(cases.c.id.not_in(unsent)).order_by(cases.c.id)
+    if not unread:
+        frontal = cases.alias()
+        same_study = frontal.c.study_key == cases.c.study_key
+        is_beside = (cases.c.queue == "joined") & sa.exists().where(same_study, _waits(frontal))
+        due = due.where(~_waits(cases), ~is_beside)
     with store.database.reading() as connection:
-        ids = connection.scalars(due.order_by(cases.c.id)).all()
+        ids = connection.scalars(due).all()
     for start in range(0, len(ids), _BATCH):
         with store.database.writing() as connection:
             batch = connection.scalars(due.where(cases.c.id.in_(ids[start : start + _BATCH]))).all()
@@ -38,3 +49,12 @@ def purge(store: Store, days: int) -> Iterator[int]:
         time.sleep(_PAUSE_SECONDS)
     if ids:
         store.database.erase_deleted()
+
+
+def _old(days: int) -> sa.Select[int]:
+    is_old = cases.c.received_at < datetime.now(UTC) - timedelta(days)
+    return sa.select(cases.c.id).where(is_old, sa.exists().where(films.c.case_id == cases.c.id))
+
+
+def _waits(case: sa.FromClause) -> sa.ColumnElement[bool]:
+    return (~case.c.is_signed & case.c.queue.in_(QUEUED)) | case.c.open_since.is_not(None)

@@ -136,6 +136,7 @@ class Settings(_Section):
     silent: StrictBool = False
     folders: tuple[_Path, ...] = ()
     keep_films_days: _Count | None = None
+    purge_unread: StrictBool = False
     quiet_minutes: _Count = 120
     organisation: str = Field(default="Not stated", pattern=r"^[^\\\x00-\x1f]{1,64}$")
     dicom: Dicom = Dicom()
