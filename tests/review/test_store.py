@@ -256,25 +256,11 @@ def test_a_verdict_that_arrives_late_never_replaces_a_newer_one(store):
     read = {"case_id": case_id, "kind": "signed", "reader": "A", "marks": {"Mass": "absent"}}
     late = Action(token="late", acted_at=now - timedelta(minutes=5), **read)
 
-    for receipt in (store.record(late), store.record(late)):
-        assert (receipt.is_superseded, receipt.standing.token) == (True, newer)
+    assert [store.record(late), store.record(late)] == [True, True]
     assert [it.token for it in store.history(case_id)] == ["late", newer]
 
-    undone = Action(token="undo", case_id=case_id, kind="undone", reader="A", undoes=newer)
-    assert store.record(undone).standing.token == "late"
-
-
-@pytest.mark.parametrize("hours_off", [-3, 3])
-@pytest.mark.parametrize(("minutes_ago", "is_superseded"), [(5, True), (1, False)])
-def test_a_wrong_clock_does_not_change_the_order(
-    sqlite_store, hours_off, minutes_ago, is_superseded
-):
-    case_id, now = add(sqlite_store, 1), datetime.now(UTC)
-    sign(sqlite_store, case_id, acted_at=now - timedelta(minutes=3))
-    sent_at = now + timedelta(hours=hours_off)
-    read = {"case_id": case_id, "kind": "signed", "reader": "A", "note": "Poor film."}
-    action = Action(token="t", acted_at=sent_at - timedelta(minutes=minutes_ago), **read)
-    assert sqlite_store.record(action, sent_at=sent_at).is_superseded == is_superseded
+    undo(store, case_id, newer)
+    assert standing(store.history(case_id))[0].token == "late"
 
 
 def test_a_time_in_the_future_blocks_no_later_verdict(sqlite_store):

@@ -50,6 +50,21 @@ test("the outbox keeps what the server has not taken, and tells of what it refus
   assert.deepEqual(others, []);
 });
 
+test("a wrong clock is set right by the server's lag, and the time between two reads is kept", async (t) => {
+  t.mock.timers.enable({ apis: ["Date"], now: 1000 });
+  const outbox = new Outbox("slow");
+  outbox.add({ token: "a" });
+  t.mock.timers.tick(500);
+  outbox.add({ token: "b" });
+  let times = [];
+  await outbox.send(async ({ actions, sentAt }) => {
+    if (sentAt < 90_000) return { outcomes: {}, deleted: [], lagMs: 90_000 - sentAt };
+    times = actions.map(({ acted_at }) => acted_at.getTime());
+    return { outcomes: { a: {}, b: {} }, deleted: [] };
+  });
+  assert.deepEqual([times, outbox.actions], [[89_500, 90_000], []]);
+});
+
 test("every reader's draft of a deleted case is erased", async () => {
   const drafts = () => [new Draft("here.Dr. A", "1-20"), new Draft("here.B", "1-20"), new Draft("here.B", "2-20")];
   for (const draft of drafts()) draft.set({ note: "Mrs Doe" });

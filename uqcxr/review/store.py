@@ -39,10 +39,11 @@ from uqcxr.review.settings import site_settings
 
 WARNING_LIFE = timedelta(minutes=10)
 """A warning that is not repeated lapses, since the process that gave it may have been killed."""
+_STOPPED_LIFE = timedelta(days=3)
+"""Long enough to outlast a weekend."""
+_IF_STOPPED = "if stopped: "
 # PostgreSQL cannot index a longer one.
 _LONGEST_NAME = 600
-# A smaller difference between two clocks may be only the time that the request took.
-_CLOCK_TOLERANCE = timedelta(seconds=10)
 
 _opened: dict[sa.URL, "Store"] = {}
 _opening = threading.Lock()
@@ -69,16 +70,6 @@ class Admission:
     case_id: int
     queue: Queue
     is_new: bool
-
-
-@dataclass(frozen=True)
-class Receipt:
-    """What an action came to."""
-
-    is_superseded: bool
-    """Whether it is a verdict that is kept, but that its reader has replaced since."""
-    standing: RecordedAction | None
-    """That reader's verdict now."""
 
 
 class Store:
@@ -163,16 +154,13 @@ class Store:
         self.database.erase_deleted()
         return sorted(row.id for row in deleted)
 
-    def record(self, action: Action, *, sent_at: datetime | None = None) -> Receipt:
+    def record(self, action: Action) -> bool:
         """Add to a case's history, in its place by time. A known token is not recorded again.
 
-        `sent_at` is when it was sent, by the clock that gave `acted_at`, which may be wrong.
+        Return whether it is a verdict that its reader has replaced since.
         """
         now, reader = datetime.now(UTC), storable(action.reader)
-        error = now - (sent_at or now)
-        acted_at = action.acted_at or now
-        if action.acted_at and abs(error) > _CLOCK_TOLERANCE:
-            acted_at += error
+        acted_at = min(action.acted_at or now, now)
         of_case = actions.c.case_id == action.case_id
         with self.database.writing() as connection:
             case = _one_case(connection, action.case_id)
@@ -182,7 +170,7 @@ class Store:
                 if action.kind == "undone" and all(each.token != action.undoes for each in own):
                     raise MissingError("A reader can undo only a verdict that they signed.")
                 row = action.model_dump() | {
-                    "acted_at": min(acted_at, now),
+                    "acted_at": acted_at,
                     "recorded_at": now,
                     "bundle": case.analysis.bundle,
                     "findings": action.findings or list(case.analysis.findings),
@@ -205,7 +193,7 @@ class Store:
         verdict = next((each for each in standing(history) if each.reader == reader), None)
         order = [each.token for each in history]
         is_older = verdict is not None and order.index(action.token) < order.index(verdict.token)
-        return Receipt(action.kind == "signed" and is_older, verdict)
+        return action.kind == "signed" and is_older
 
     def history(self, case_id: int) -> list[RecordedAction]:
         """Return all that readers did with a case, oldest first."""
@@ -271,8 +259,15 @@ class Store:
                 row = {"subject": subject, "text": text, "repeated_at": datetime.now(UTC)}
                 connection.execute(warnings.insert(), row)
 
+    def warn_if_stopped(self, subject: str, text: str | None) -> None:
+        """Do as `warn` does, but only once this has not been repeated for WARNING_LIFE."""
+        self.warn(_IF_STOPPED + subject, text)
+
     def warnings(self) -> list[str]:
-        current = warnings.c.repeated_at > datetime.now(UTC) - WARNING_LIFE
+        now, repeated_at = datetime.now(UTC), warnings.c.repeated_at
+        has_stopped = repeated_at.between(now - _STOPPED_LIFE, now - WARNING_LIFE)
+        if_stopped = warnings.c.subject.startswith(_IF_STOPPED)
+        current = sa.case((if_stopped, has_stopped), else_=repeated_at > now - WARNING_LIFE)
         with self.database.reading() as connection:
             return sorted(set(connection.scalars(sa.select(warnings.c.text).where(current))))
 

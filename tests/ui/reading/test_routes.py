@@ -69,6 +69,17 @@ def test_a_verdict_that_arrives_late_does_not_replace_a_newer_one(ask, store):
     assert [verdict["marks"] for verdict in row["verdicts"]] == [{"Mass": "absent"}]
 
 
+@pytest.mark.parametrize("minutes", [1, -180])
+def test_a_request_that_was_held_up_or_has_a_wrong_clock_records_nothing(ask, store, minutes):
+    case, then = store.case(add(store, 1)), datetime.now(UTC) - timedelta(minutes=minutes)
+    amended = sign(store, case.id, "Dr A", Mass="absent")
+    old = action(case, "1", acted_at=then.isoformat())
+    answer = ask("reading/record", actions=[old], sentAt=then.isoformat()).json()
+    assert answer["outcomes"] == {}
+    assert answer["lagMs"] / 60_000 == pytest.approx(minutes, abs=0.9)
+    assert [it.token for it in store.history(case.id)] == [amended]
+
+
 def test_a_page_of_another_worklist_and_a_malformed_request_are_refused(ask):
     assert ask("worklist/page", scope="another").status_code == 410
     assert ask("worklist/page", page=-1).status_code == 422

@@ -1,6 +1,7 @@
 """The routes of the Reading page. The other end is web/reading/reading-page.js."""
 
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 from pydantic import AwareDatetime, ConfigDict, Field, ValidationError
@@ -19,6 +20,7 @@ from uqcxr.ui.reading.requests import ReaderRequest, stamp, stamped_case
 
 _QUEUE_AHEAD = 8
 _CASES_AHEAD = 3
+_MOST_LAG = timedelta(seconds=10)
 
 
 class Position(ReaderRequest):
@@ -111,6 +113,10 @@ def draft(request: DraftRequest) -> Answer:
 def record(request: Outbox) -> Answer:
     """Say what became of each action. If the database fails midway, all can be sent again."""
     store, outcomes = request.store, {}
+    # A wrong clock and a request that was held up look alike from here, and to correct the second
+    # would put an old verdict after its amendment. So the browser corrects its times and resends.
+    if abs(lag := datetime.now(UTC) - request.sent_at) > _MOST_LAG:
+        return {"outcomes": {}, "deleted": [], "lagMs": lag // timedelta(milliseconds=1)}
     for sent in request.actions:
         # Another account's reads wait in the browser until that account is back.
         if request.account not in ("", sent.reader):
@@ -118,8 +124,7 @@ def record(request: Outbox) -> Answer:
         try:
             action = Action.model_validate(sent.model_dump())
             stamped_case(store, sent.stamp)
-            receipt = store.record(action, sent_at=request.sent_at)
-            outcome: dict[str, Any] = {"superseded": receipt.is_superseded}
+            outcome: dict[str, Any] = {"superseded": store.record(action)}
         except MissingError as error:
             outcome = {"refusal": str(error)}
         except ValidationError as error:

@@ -6,6 +6,8 @@ const valuesUnder = (prefix) => storedKeys(prefix).flatMap((key) => recall(local
 export class Outbox {
   /** Whether this page has had an action to save, and none refused since. */
   isInUse = false;
+  /** How far this browser's clock is behind the server's. */
+  #lagMs = 0;
 
   constructor(scope) {
     this.scope = scope;
@@ -36,7 +38,16 @@ export class Outbox {
     const drafts = storedKeys(`draft.${this.scope}.`);
     const stampOf = (key) => key.split(".").at(-1);
     if (!actions.length && !drafts.length) return;
-    const { outcomes, deleted } = await record({ actions, drafts: drafts.map(stampOf), sentAt: new Date() });
+    const ask = async () => {
+      const lagMs = this.#lagMs;
+      const corrected = (time) => new Date(new Date(time).getTime() + lagMs);
+      const timed = actions.map((action) => ({ ...action, acted_at: corrected(action.acted_at) }));
+      const answer = await record({ actions: timed, drafts: drafts.map(stampOf), sentAt: corrected(Date.now()) });
+      if (answer.lagMs) this.#lagMs = lagMs + answer.lagMs;
+      return answer;
+    };
+    const first = await ask();
+    const { outcomes, deleted } = first.lagMs ? await ask() : first;
     for (const key of drafts) if (deleted.includes(stampOf(key))) remember(localStorage, key, null);
     for (const { token, case_id } of actions.filter((action) => action.token in outcomes)) {
       const { refusal, superseded } = outcomes[token];
