@@ -1,11 +1,12 @@
 import shutil
+import signal
 import socket
 import subprocess
 import tomllib
 
 import pytest
 
-from tests.browser.driving import ROOT, STREAMLIT, Server
+from tests.browser.driving import ROOT, STREAMLIT, Server, free_port
 from uqcxr.presentation import palette
 
 
@@ -23,6 +24,15 @@ def test_a_port_in_use_is_named(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert f"Cannot listen on port {port}" in refusal(tmp_path, port=port)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_being_stopped_is_no_failure(tmp_path, stop):
+    with Server(tmp_path, "--dicom-port", free_port()).wait() as server:
+        server.process.send_signal(stop)
+        assert server.process.wait(120) == 0
+    assert "Aborted" not in server.log
+    assert "Traceback" not in server.log
 
 
 def test_a_missing_bundle_is_named(tmp_path):

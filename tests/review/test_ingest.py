@@ -2,6 +2,7 @@ import io
 import os
 import shutil
 import zipfile
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pydicom
@@ -13,6 +14,7 @@ from uqcxr.errors import StoreError
 from uqcxr.imaging.sources import Input, find_inputs, uploaded_inputs
 from uqcxr.review.ingest import ingest
 from uqcxr.review.listing import CaseFilter, list_cases
+from uqcxr.review.schema import warnings
 from uqcxr.review.watching import BACKLOG_BATCH, PATIENCE_SECONDS, SETTLE_SECONDS, Watcher
 
 
@@ -267,6 +269,23 @@ def test_a_folder_that_vanishes_is_reported_until_it_is_back(store, inbox):
 
     assert watching.after(PATIENCE_SECONDS) == []
     assert store.warnings() == []
+
+
+def test_readers_are_warned_of_a_watcher_that_died_and_not_of_one_that_was_closed(store, inbox):
+    def warnings_after(minutes):
+        then = datetime.now(UTC) - timedelta(minutes=minutes)
+        with store.database.writing() as connection:
+            connection.execute(warnings.update().values(repeated_at=then))
+        return store.warnings()
+
+    watching = Watching(store, inbox)
+    watching.after(1)
+    assert warnings_after(9) == []
+    assert f"Nothing has watched the folder {inbox}" in warnings_after(48 * 60)[0]
+    watching.after(120)
+    assert store.warnings() == []
+    watching.watcher.close()
+    assert warnings_after(11) == []
 
 
 def test_only_a_user_brings_a_deleted_film_back(watching, inbox):

@@ -38,12 +38,15 @@ def ingest(
     if watch and not all(path.is_dir() for path in paths):
         raise typer.BadParameter("--watch follows folders, not files.")
     store, analyzer = open_store(), site_analyzer(bundle)
+    watcher = Watcher(store, analyzer, paths) if watch else None
     try:
-        if watch:
-            _follow(Watcher(store, analyzer, paths))
+        if watcher:
+            _follow(watcher)
         inputs = list(find_inputs(paths))
         tally = _report(ingest_inputs(store, analyzer, inputs), len(inputs))
     except KeyboardInterrupt:
+        if watcher:
+            watcher.close()
         tell("Stopped. What was added is kept, and the same command goes on from there.")
         raise typer.Exit(0 if watch else 130) from None
     if tally["left out"]:

@@ -1,6 +1,7 @@
 """`uqcxr serve`."""
 
 import os
+import signal
 import socket
 import sys
 from contextlib import AbstractContextManager, nullcontext
@@ -81,6 +82,10 @@ def serve(
     from streamlit.web.cli import main as streamlit
 
     options = [f"--server.address={host}", f"--server.port={port}"]
+    # Uvicorn raises a signal again once it has stopped. By default, SIGINT would then count as a
+    # failure, and SIGTERM would end the process in the middle of sending a result.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda *_: sys.exit(0))
     with _service(settings):
         streamlit(["run", str(APP_FOLDER / "app.py"), *options], prog_name="streamlit")
 

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -44,6 +43,7 @@ class Service:
         self._store, self._settings, self._tell = store, settings, tell
         self._load_analyzer, self._inbox = load_analyzer, Inbox()
         self._receiver: Receiver | None = None
+        self._watcher: Watcher | None = None
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
         self._faults: dict[str, str] = {}
@@ -82,6 +82,8 @@ class Service:
         for thread in self._threads:
             thread.join(max(deadline - time.monotonic(), 0))
         self._opened.close()
+        if self._watcher:
+            self._watcher.close()
 
     def _repeat(self, work: str, step: Callable[[], float]) -> None:
         """Call a step, which returns the seconds until its next call. No fault ends that."""
@@ -131,11 +133,10 @@ class Service:
             except OSError:
                 self._set_aside.add(path)
 
-    @cached_property
-    def _watcher(self) -> Watcher:
-        return Watcher(self._store, self._load_analyzer(), self._settings.folders, films_only=True)
-
     def _take_folders(self) -> float:
+        if self._watcher is None:
+            folders = self._settings.folders
+            self._watcher = Watcher(self._store, self._load_analyzer(), folders, films_only=True)
         due, pause = self._watcher.look()
         for outcome in self._watcher.take(due, self._watcher.inputs(due)) if due else ():
             self._queue_results(outcome)
@@ -150,8 +151,9 @@ class Service:
                 queue_results(connection, outcome.admission.case_id, titles)
 
     def _purge(self) -> float:
-        assert self._settings.keep_films_days is not None
-        for _ in purge(self._store, self._settings.keep_films_days):
+        days, unread = self._settings.keep_films_days, self._settings.purge_unread
+        assert days is not None
+        for _ in purge(self._store, days, unread=unread):
             if self._stopping.is_set():
                 break
         return _PURGE_SECONDS

@@ -4,11 +4,14 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 import sqlalchemy as sa
 
+from uqcxr.errors import StoreError
 from uqcxr.imaging.discs import is_index
 from uqcxr.imaging.sources import Input, files_under, find_inputs, is_table
 from uqcxr.inference.analyzer import Analyzer
@@ -24,6 +27,7 @@ PATIENCE_SECONDS = 30.0
 """One that looks unfinished is given this long before it is taken as it is."""
 BACKLOG_BATCH = 32
 """So many of the files that were there before are read between two looks for new ones."""
+_REPEAT_SECONDS = WARNING_LIFE.total_seconds() / 10
 
 
 @dataclass
@@ -53,6 +57,7 @@ class Watcher:
         self._present: set[Path] = set()
         self._mounts: set[Path] = set()
         self._warned_at: dict[Path, float] = {}
+        self._alive_at = -math.inf
         self.warnings: dict[Path, str] = {}
         """For each folder that cannot be read now, what readers are told."""
         with store.database.reading() as connection:
@@ -67,6 +72,7 @@ class Watcher:
 
     def ready(self) -> list[Path]:
         """Look through the folders once. Return the new files that are due, then some old ones."""
+        self._note_alive()
         now, seen = self._clock(), {}
         for folder in self._folders:
             is_backlog = folder not in self._present
@@ -118,11 +124,26 @@ class Watcher:
             if outcome.has_failed:
                 failed.add(outcome.input.path)
             yield outcome
+            self._note_alive()
         # A file that failed is tried again at the next start.
         self._remember({_key(it): self._seen[it].stamp for it in set(paths) - held - failed})
         for path in paths:
             sighting = self._seen[path]
             sighting.due = sighting.still_since + PATIENCE_SECONDS if path in held else math.inf
+
+    def close(self) -> None:
+        """Stop on purpose, so that readers are not warned of it."""
+        with suppress(StoreError):
+            for folder in self._folders:
+                self._store.warn_if_stopped(_key(folder), None)
+
+    def _note_alive(self) -> None:
+        if (now := self._clock()) > self._alive_at + _REPEAT_SECONDS:
+            since = f"{datetime.now().astimezone():%Y-%m-%d %H:%M}"
+            for folder in self._folders:
+                text = f"Nothing has watched the folder {folder} since {since}, so its films wait."
+                self._store.warn_if_stopped(_key(folder), text)
+            self._alive_at = now
 
     def _check(self, folder: Path, now: float) -> bool:
         """Return whether the folder can be read, and keep the readers told while it cannot."""
@@ -137,7 +158,7 @@ class Watcher:
             self.warnings[folder] = (
                 f"No films can arrive from the watched folder {folder}. {error.strerror}."
             )
-            if now > self._warned_at.get(folder, -math.inf) + WARNING_LIFE.total_seconds() / 10:
+            if now > self._warned_at.get(folder, -math.inf) + _REPEAT_SECONDS:
                 self._store.warn(_key(folder), self.warnings[folder])
                 self._warned_at[folder] = now
             return False
