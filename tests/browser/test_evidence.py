@@ -2,6 +2,8 @@
 
 import re
 import shutil
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
@@ -190,6 +192,17 @@ def test_a_click_on_the_map_opens_its_film(page, site):
     click_mark(page, panel(page, "Every film").locator(".scatterlayer .point"))
     wait_until_drawn(page, "Labelled:")
     assert query_of(page)["film"] == "case-2"
+
+
+def test_a_case_opened_on_the_errors_page_is_logged_and_no_longer_read_blind(page, site):
+    visit(page, site, "errors?source=verdicts&film=case-3", "Labelled:")
+    expect(page.locator(".viewer.painted")).to_be_visible()
+    with closing(sqlite3.connect(site.home / "worklist" / "cases.sqlite")) as database:
+        logged = database.execute("SELECT what FROM accesses WHERE case_id = 3").fetchall()
+        (digest,) = database.execute("SELECT sha256 FROM cases WHERE id = 3").fetchone()
+    assert logged == [("opened",)]
+    has_seen = "async (film) => (await import('/scripts/shared/seen.js')).hasSeen('Dr B', film)"
+    assert page.evaluate(has_seen, digest[:16])
 
 
 def test_the_gallery_pages_through_a_selection_and_leads_to_similar_films(

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from uqcxr.imaging.film import Film
 from uqcxr.results import Analysis
-from uqcxr.ui import shell
+from uqcxr.ui import access, shell
 from uqcxr.ui.components import component
 from uqcxr.ui.downloads import offer
-from uqcxr.ui.payloads import analysis_payload, film_response
+from uqcxr.ui.payloads import analysis_payload, film_mark, film_response
 
 
 class Box(NamedTuple):
@@ -37,6 +37,8 @@ def film_view(
         "name": film.name,
         "film": offer(key, lambda: film_response(film)),
         "analysis": answer,
+        "seen": film_mark(analysis) if analysis else None,
+        "account": access.account(),
         "finding": finding,
         "boxes": [[box.label, *map(float, box[1:])] for box in boxes],
         "height": height,

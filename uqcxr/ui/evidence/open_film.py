@@ -15,7 +15,7 @@ from uqcxr.evidence.source import Source, remembered
 from uqcxr.findings import display_name
 from uqcxr.plots import markup
 from uqcxr.results import Analysis, stated_age
-from uqcxr.ui import shell
+from uqcxr.ui import access, shell
 from uqcxr.ui.evidence import address
 from uqcxr.ui.evidence.film_folders import HOW_TO_GET_FILMS
 from uqcxr.ui.film_view import Box, film_view
@@ -81,13 +81,24 @@ def _is_of_this_bundle(source: Source) -> bool:
 
 def _analysis(source: Source, row: int, path: Path | None) -> Analysis | None:
     if source.cases is not None:
-        from uqcxr.review.store import open_store  # Other sources never open the database.
-
-        return open_store().analysis(int(source.cases[row]))
+        return _opened_case(int(source.cases[row]))
     if path is None or not path.is_file():
         return None
     shell.analyzer()
     return _analysed(path, path.stat().st_mtime_ns)
+
+
+def _opened_case(case_id: int) -> Analysis:
+    # Other sources never open the database.
+    from uqcxr.review.access_log import log_opened
+    from uqcxr.review.store import open_store
+
+    store = open_store()
+    analysis = store.analysis(case_id)
+    log_opened(store, access.account(), case_id)
+    if analysis.film is None:
+        return analysis.model_copy(update={"reason": " ".join(store.case(case_id).notices)})
+    return analysis
 
 
 @lru_cache(maxsize=8)

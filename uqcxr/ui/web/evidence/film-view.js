@@ -2,6 +2,8 @@
 import { asFilm, call, reasonOf } from "../shared/client.js";
 import { el, mounted } from "../shared/dom.js";
 import { listenForKeys } from "../shared/keys.js";
+import { preferences } from "../shared/preferences.js";
+import { noteSeen } from "../shared/seen.js";
 import { BoxOverlay } from "../viewer/box-overlay.js";
 import { Findings } from "../viewer/findings.js";
 import { HeatOverlay } from "../viewer/heat-overlay.js";
@@ -26,7 +28,8 @@ class FilmView {
     listenForKeys(root, handleKey, signal);
   }
 
-  async update({ id, name, film: token, analysis, finding, boxes, height }) {
+  async update({ id, name, film: token, analysis, seen, account, finding, boxes, height }) {
+    noteSeen(account || preferences().reader, [seen]);
     this.frame.style.height = height;
     this.side.hidden = !analysis;
     this.boxes.boxes = boxes.map(([label, x, y, w, h]) => ({ label, x, y, w, h }));
