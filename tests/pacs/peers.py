@@ -1,7 +1,12 @@
 """Orthanc and DCMTK on loopback, for the tests and the benchmark."""
 
 import json
+import os
+import shutil
+import socket
+import struct
 import subprocess
+import sys
 import time
 import urllib.request
 from contextlib import suppress
@@ -10,6 +15,8 @@ from tests.browser.driving import PATIENCE_SECONDS, free_port
 from tests.review.programs import installed, run
 
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+_ALONE = "UQCXR_TEST_OWN_NETWORK"
+_SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 
 
 def eventually(probe, seconds=PATIENCE_SECONDS):
@@ -19,6 +26,24 @@ def eventually(probe, seconds=PATIENCE_SECONDS):
         assert time.monotonic() < deadline, "It never happened."
         time.sleep(0.05)
     return answer
+
+
+def reran_on_loopback_alone(*arguments):
+    """Run Python in a network of its own, since Orthanc has no setting for where it listens.
+
+    Return False in that run, and where the system gives no such network.
+    """
+    unshare = ["unshare", "--map-root-user", "--net"]
+    if os.environ.get(_ALONE):
+        import fcntl
+
+        with socket.socket() as any_socket:
+            fcntl.ioctl(any_socket, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
+        return False
+    if not shutil.which("unshare") or subprocess.call([*unshare, "true"]):
+        return False
+    subprocess.check_call([*unshare, sys.executable, *arguments], env=os.environ | {_ALONE: "1"})
+    return True
 
 
 def fetch(url, body=None):
@@ -48,7 +73,7 @@ class Orthanc:
             "DicomAet": "PACS",
             "DicomPort": self.port,
             "DicomCheckCalledAet": True,
-            # Orthanc listens on every interface, so it takes nothing from any other host.
+            # Outside a network of its own it can be reached, so it takes nothing from other hosts.
             "DicomAlwaysAllowStore": False,
             "DicomAlwaysAllowEcho": False,
             "DicomCheckModalityHost": True,

@@ -8,9 +8,9 @@ import pydicom
 import pytest
 
 from tests.browser.driving import Server, small_dicom
-from tests.pacs.peers import Orthanc, eventually, fetch
+from tests.pacs.peers import Orthanc, eventually, fetch, reran_on_loopback_alone
 from tests.review.made_up import sign
-from tests.review.programs import assert_valid_dicom
+from tests.review.programs import assert_valid_dicom, installed
 from uqcxr.pacs.inbox import Inbox
 from uqcxr.pacs.status import read_status
 from uqcxr.review.links import linked_case
@@ -19,6 +19,9 @@ from uqcxr.review.store import open_store
 
 
 def test_a_forwarded_study_gets_its_results_and_then_its_signed_report(tmp_path, home, port):
+    installed("Orthanc")
+    if reran_on_loopback_alone("-m", "pytest", "-q", f"--basetemp={tmp_path / 'rerun'}", __file__):
+        return
     store, film = open_store(), small_dicom(AccessionNumber="A7")
     with Orthanc(tmp_path / "pacs", port) as pacs:
         flags = ("--dicom-port", port, "--send-to", pacs.address)

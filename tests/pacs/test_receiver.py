@@ -2,6 +2,7 @@ import io
 import shutil
 import socket
 import threading
+from pathlib import Path
 from types import SimpleNamespace
 
 import pydicom
@@ -62,12 +63,41 @@ def test_a_film_in_any_syntax_becomes_a_case(serve, push, tmp_path, converter, p
     assert store.film(store.case(case_id)).pixels * 255 == pytest.approx(pixels(1), abs=40)
 
 
+@pytest.mark.parametrize(
+    "syntax",
+    [
+        pydicom.uid.JPEG2000Lossless,
+        pydicom.uid.JPEG2000,
+        pydicom.uid.HTJ2KLossless,
+        pydicom.uid.HTJ2KLosslessRPCL,
+        pydicom.uid.HTJ2K,
+    ],
+)
+def test_a_film_in_jpeg_2000_becomes_a_case(serve, port, syntax):
+    """DCMTK writes neither kind. blotches.j2c is `pixels(1)` in HTJ2K, written by OpenJPH."""
+    film, entity = pydicom.dcmread(io.BytesIO(dicom(1))), AE("PACS")
+    film.compress(pydicom.uid.JPEG2000Lossless)
+    if "High-Throughput" in syntax.name:
+        codestream = Path(__file__).with_name("blotches.j2c").read_bytes()
+        film.PixelData = pydicom.encaps.encapsulate([codestream])
+    film.file_meta.TransferSyntaxUID = syntax
+    serve()
+    entity.add_requested_context(film.SOPClassUID, syntax)
+    association = entity.associate("127.0.0.1", port, ae_title="UQCXR")
+    assert association.send_c_store(film).Status == 0
+    association.release()
+    store, (case_id,) = open_store(), settled_cases()
+    assert store.film(store.case(case_id)).pixels * 255 == pytest.approx(pixels(1), abs=0.01)
+
+
 def test_a_sender_never_waits_for_the_model_and_a_film_sent_twice_is_one_case(serve, push):
     is_loaded = threading.Event()
     serve(lambda: is_loaded.wait() and FlaggingAnalyzer())
     answers = [push(dicom(seed)) for seed in (1, 2, 1)]
     status = read_status(open_store())
+    shared = {it.stat().st_mode & 0o077 for it in (Inbox().folder, *Inbox().waiting())}
     is_loaded.set()
+    assert shared == {0}
     assert all(SUCCESS in answer for answer in answers)
     assert status.backlog == 3
     assert settled_cases() == [1, 2]

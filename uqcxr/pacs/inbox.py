@@ -35,6 +35,7 @@ class Inbox:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         name = f"{time.time_ns() // 1000}-{secrets.token_hex(4)}.dcm"
         with replacing(self.folder / name) as temporary:
+            temporary.touch(mode=0o600)
             temporary.write_bytes(data)
         # The new name is part of the folder, which Windows cannot open and need not flush.
         if sys.platform != "win32":
