@@ -23,7 +23,7 @@ from uqcxr.results import Analysis, Flag
 from uqcxr.review import arrival, summary
 from uqcxr.review.cases import to_stored
 from uqcxr.review.comparison import previous_films
-from uqcxr.review.listing import CaseFilter, case_ids, count_cases, count_tiers, list_cases
+from uqcxr.review.listing import CaseFilter, case_ids, count_cases, list_cases
 from uqcxr.review.schema import actions, bundles, cases, results
 from uqcxr.review.store import Store
 
@@ -61,7 +61,7 @@ def run() -> Iterator[Row]:
             "Search by name": partial(_page, wanted=CaseFilter(state="all", search="name 777")),
             "Filter by finding": partial(_page, wanted=CaseFilter(finding="Edema")),
             "Flag rate over time": summary.flag_rates,
-            "Summary's figures, a tenth signed": summary.reading,
+            "Summary's figures, a tenth signed": summary.read_figures,
         }.items():
             small, large = (seconds(partial(do, store), repeats=3) for store in (few, many))
             reference = f"{small * 1000:.0f} ms at {FEW:,}"
@@ -120,7 +120,6 @@ def filled(home: Path, count: int, analysis: Analysis) -> Store:
 
 def _page(store: Store, wanted: CaseFilter, last: bool = False) -> None:
     count = count_cases(store, wanted)[wanted.state]
-    count_tiers(store, wanted)
     previous_films(store, list_cases(store, wanted, start=count - 50 if last else 0).cases)
 
 

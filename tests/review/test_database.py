@@ -30,7 +30,7 @@ from uqcxr.review.exports.spreadsheets import write_cases, write_history
 from uqcxr.review.listing import CaseFilter, case_ids
 from uqcxr.review.schema import metadata
 from uqcxr.review.store import Store, open_store
-from uqcxr.review.summary import reading
+from uqcxr.review.summary import read_figures
 
 # Written once by the first release, with the two tables beside it, and never to be made again.
 FIRST_RELEASE = Path(__file__).with_name("first_release.sqlite.gz")
@@ -113,7 +113,7 @@ def test_a_worklist_of_the_first_release_opens(open_old, backend):
     assert [it.id for it in same_study(store, store.case(2))] == [3]
     assert case_ids(store, CaseFilter()) == [1, 4]
     assert (analysis.tier, standing(history)[0].report) == (None, None)
-    assert reading(store).agreement.set_index("finding").loc["Effusion", "confirmed"] == 1
+    assert read_figures(store).agreement.set_index("finding").loc["Effusion", "confirmed"] == 1
     assert store.findings_of(store.case(2)) == NIH_FINDINGS
     assert store.history(2)[0].findings == NIH_NAMES
     with store.database.reading() as connection:

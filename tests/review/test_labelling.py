@@ -7,7 +7,7 @@ from scipy import stats
 from tests.review.made_up import ALL_ABSENT, add, sign, undo, unflagged_seeds
 from uqcxr.findings import NIH_NAMES
 from uqcxr.review.labelling import site_verdicts, weigh
-from uqcxr.review.summary import flag_rates, reading
+from uqcxr.review.summary import flag_rates, read_figures
 
 
 def test_weights_recover_the_prevalence_from_flags_audits_and_curious_readers():
@@ -106,9 +106,9 @@ def test_site_verdicts_hold_labels_weights_and_what_was_shown(store):
 def test_an_empty_worklist_has_empty_summaries(store):
     site = site_verdicts(store)
     assert site.parts.probability.shape == (0, 0)
-    assert reading(store).agreement.empty
+    assert read_figures(store).agreement.empty
     assert flag_rates(store).table.empty
-    assert (len(reading(store).waits), len(reading(store).audit)) == (0, 0)
+    assert (len(read_figures(store).waits), len(reading(store).audit)) == (0, 0)
 
 
 def test_agreement_by_finding(sqlite_store):
@@ -117,7 +117,7 @@ def test_agreement_by_finding(sqlite_store):
         sign(sqlite_store, case_id, kind="first", **ALL_ABSENT | {"Effusion": "present"})
         sign(sqlite_store, case_id, **ALL_ABSENT | marks)
 
-    figures = reading(sqlite_store)
+    figures = read_figures(sqlite_store)
     table = figures.agreement.set_index("finding")
 
     assert table.loc["Effusion", ["confirmed", "false_alarms", "missed"]].tolist() == [3, 1, 0]
@@ -153,7 +153,7 @@ def test_the_pilots_figures(store):
     for seed, mark in zip(unflagged_seeds("audit", 2), ("present", "absent"), strict=True):
         sign(store, add(store, seed, priority=0, tier="clear"), Nodule=mark)
 
-    figures = reading(store)
+    figures = read_figures(store)
 
     assert figures.waits.iloc[0].tolist() == ["critical", 3, 20, 52]
     assert figures.audit.iloc[0, :5].tolist() == ["clear", 2, 1, {"Nodule": 1}, 0.5]

@@ -21,7 +21,6 @@ from uqcxr.review.listing import (
     CaseFilter,
     case_ids,
     count_cases,
-    count_tiers,
     list_cases,
 )
 
@@ -161,7 +160,7 @@ def test_real_ids(stated):
     assert patient_key(FilmDetails(patient_id=stated)) is not None
 
 
-def test_tiers_order_filter_and_count_and_clear_films_are_audited(store):
+def test_tiers_order_and_filter_and_clear_films_are_audited(store):
     clear, routine = unflagged_seeds("unflagged", 2)
     ids = [
         add(store, clear, priority=0, tier="clear"),
@@ -171,15 +170,7 @@ def test_tiers_order_filter_and_count_and_clear_films_are_audited(store):
     ]
     assert case_ids(store, CaseFilter(state="all")) == ids[::-1]
     assert case_ids(store, CaseFilter(tier="clear")) == [ids[2]]
-    assert list(count_tiers(store, CaseFilter(state="all", tier="clear")).values()) == [
-        1,
-        0,
-        0,
-        1,
-        2,
-    ]
     assert case_ids(store, CaseFilter(tier="clear", blind=True)) == ids
-    assert count_tiers(store, CaseFilter(blind=True)) == {}
 
 
 def test_search_finds_each_form_of_a_name_and_no_folder(store):

@@ -1,11 +1,10 @@
 """Finding cases: the filtered list, its counts, and the next ones to read."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from uqcxr.results import TIERS, Tier
 from uqcxr.review import identity
 from uqcxr.review.arrival import tag
 from uqcxr.review.cases import QUEUED, Case, RecordedAction
@@ -87,17 +86,6 @@ def count_cases(store: Store, wanted: CaseFilter) -> dict[State, int]:
     with store.database.reading() as connection:
         counts = connection.execute(sa.select(*counters).where(*wanted.conditions())).one()
     return dict(zip(wanted.states, counts, strict=True))
-
-
-def count_tiers(store: Store, wanted: CaseFilter) -> dict[Tier, int]:
-    """Count each tier in the filter's state, whichever tier it names. Blind, there are none."""
-    if wanted.blind:
-        return {}
-    counted = sa.select(cases.c.tier, sa.func.count()).group_by(cases.c.tier)
-    passing = (wanted.states[wanted.state], *replace(wanted, tier=None).conditions())
-    with store.database.reading() as connection:
-        counts = {row[0]: row[1] for row in connection.execute(counted.where(*passing))}
-    return {tier: counts.get(tier, 0) for tier in TIERS}
 
 
 def case_ids(store: Store, wanted: CaseFilter, *, limit: int | None = None) -> list[int]:

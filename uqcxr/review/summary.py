@@ -44,7 +44,7 @@ class FlagRates:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Reading:
+class ReadFigures:
     """What the signed cases show. `low` and `high` are exact 95% intervals."""
 
     agreement: pd.DataFrame
@@ -74,7 +74,7 @@ class _Read(NamedTuple):
     acted_at: datetime | None
 
 
-def reading(store: Store) -> Reading:
+def read_figures(store: Store) -> ReadFigures:
     columns = cases.c["id", "bundle", "calls", "tier", "queue", "received_at"]
     with store.database.reading() as connection:
         signed = connection.execute(sa.select(*columns).where(cases.c.is_signed == sa.true())).all()
@@ -110,7 +110,7 @@ def reading(store: Store) -> Reading:
                     if call in "pn"
                 )
     findings = list(dict.fromkeys(name for names in scored.values() for name in names))
-    return Reading(
+    return ReadFigures(
         agreement=_agreement(findings, meetings),
         caveat=caveat,
         waits=_waits(waits),

@@ -49,7 +49,7 @@ def show_summary() -> None:
         return
     st.html(f"<style>{markup.styles()}{_STYLE}</style>")
     figures = {"Cases": counts["all"], "To read": counts["waiting"], "Signed": counts["signed"]}
-    read = _reading(store, store.version())
+    read = _read_figures(store, store.version())
     with st.container(horizontal=True, gap="large"):
         for label, count in figures.items():
             st.metric(label, f"{count:,}", width="content")
@@ -76,8 +76,8 @@ def show_summary() -> None:
 
 
 @st.cache_data(max_entries=1, show_spinner="Reading the verdicts…")
-def _reading(_store: Store, version: tuple[object, ...]) -> summary.Reading:
-    return summary.reading(_store)
+def _read_figures(_store: Store, version: tuple[object, ...]) -> summary.ReadFigures:
+    return summary.read_figures(_store)
 
 
 def _show_waits(waits: pd.DataFrame) -> None:
