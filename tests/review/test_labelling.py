@@ -108,7 +108,7 @@ def test_an_empty_worklist_has_empty_summaries(store):
     assert site.parts.probability.shape == (0, 0)
     assert read_figures(store).agreement.empty
     assert flag_rates(store).table.empty
-    assert (len(read_figures(store).waits), len(reading(store).audit)) == (0, 0)
+    assert (len(read_figures(store).waits), len(read_figures(store).audit)) == (0, 0)
 
 
 def test_agreement_by_finding(sqlite_store):
