@@ -167,6 +167,18 @@ def test_the_case_on_screen_is_logged_and_those_fetched_ahead_are_not(ask, store
     assert log == [("Dr A", what, case.id) for what in ("opened", "exported original", "deleted")]
 
 
+def test_an_earlier_film_is_logged_once_it_is_open_beside_the_case(ask, store):
+    def logged():
+        with store.database.reading() as connection:
+            return [it.case_id for it in connection.execute(accesses.select())]
+
+    earlier, case = (store.case(add(store, seed, patient_id="P1")) for seed in (1, 2))
+    ask("reading/cases", case=case.id)
+    assert logged() == [case.id]
+    ask("reading/cases", case=case.id, beside=stamp(earlier))
+    assert logged() == [case.id, earlier.id]
+
+
 def test_an_open_case_stays_above_the_list_unless_it_is_still_to_be_read_blind(ask, store):
     own, others, waiting = (add(store, seed) for seed in (1, 2, 3))
     for case_id, reader in ((own, "Dr A"), (others, "Dr B")):

@@ -66,7 +66,11 @@ class ReadingPage {
   }
 
   refresh() {
-    const question = () => ({ ...this.navigation.asked, modelsHeld: [...this.cache.models.keys()] });
+    const question = () => ({
+      ...this.navigation.asked,
+      beside: this.open.shown?.others?.[this.beside]?.stamp,
+      modelsHeld: [...this.cache.models.keys()],
+    });
     return this.client.refresh("reading/cases", question, (answer) => {
       if (this.signal.aborted) return;
       const before = this.navigation.current;
@@ -92,6 +96,7 @@ class ReadingPage {
   openBeside(index) {
     this.beside = index;
     this.#holdFilms();
+    this.client.poller.now();
     this.draw();
   }
 
