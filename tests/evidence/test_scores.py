@@ -137,6 +137,7 @@ def test_pointing_counts_each_boxed_film_once(source):
     table = outlines.pointing(source)
     assert pick(table, "pointing")["value"] == pytest.approx(30 / 40)
     assert pick(table, "centre")["value"] == 0
+    assert pick(table, "centre")["high"] == pick(table, "centre", "Effusion")["high"] > 0
     assert set(table["name"]) == {"Effusion", ALL}
 
 

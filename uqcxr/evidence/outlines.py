@@ -39,7 +39,11 @@ def pointing(source: Source) -> pd.DataFrame:
         inside = np.where(among, _boxes(source).hits(points), np.nan)
         table = shares(resamples, inside == 1, among, name=source.findings, metric=metric)
         overall = tabulate({metric: macro(mean(resamples, inside))}, [ALL])
-        tables += [table[table["of"] > 0], overall.assign(of=among.sum())]
+        table = table[table["of"] > 0]
+        # Where each finding's peaks all hit or all miss, resampling would show no doubt.
+        if table["value"].isin([0, 1]).all():
+            overall = overall.assign(low=table["low"].mean(), high=table["high"].mean())
+        tables += [table, overall.assign(of=among.sum())]
     return stack(*tables)
 
 
