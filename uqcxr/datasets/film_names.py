@@ -25,6 +25,8 @@ def candidates(wanted: Sequence[str], available: Sequence[str]) -> list[list[int
     if all(name in exact for name in wanted):
         return [[exact[name]] for name in wanted]
     ours, theirs = list(map(_plain, wanted)), list(map(_plain, available))
+    if {_tail(name, 1) for name in theirs}.isdisjoint(_tail(name, 1) for name in ours):
+        return [[] for _ in wanted]
     depth = _telling_depth(ours)
     by_tail = defaultdict(list)
     for place, name in enumerate(theirs):
