@@ -31,7 +31,7 @@ class Outputs:
     """As `read_labels` gives it."""
     findings: tuple[str, ...]
     boxes: pd.DataFrame
-    """As `read_boxes` gives it."""
+    """As `read_boxes` gives it, but on the upright films, as peaks and regions are."""
     logits: NDArray[np.float32]
     """(member, film, finding)."""
     dropout_logits: NDArray[np.float32]

@@ -11,7 +11,7 @@ from uqcxr.datasets.folders import Dataset
 from uqcxr.imaging.chest import corners_of
 from uqcxr.imaging.heatmaps import peak_of, regions_of, weighted_map
 from uqcxr.inference.ensemble import Ensemble
-from uqcxr.inference.scoring import read_films
+from uqcxr.inference.scoring import read_films, upright_boxes
 from uqcxr.uncertainty.sample import Sample
 from uqcxr.uncertainty.stored import Floats, Mask
 
@@ -70,11 +70,13 @@ def fit_maps(
     count = len(boxes[boxes["film"].isin(films["film"])].drop_duplicates(["film", "finding"]))
     if count < max(LEAST_BOXED_FILMS, sum(previous.boxed_films) if previous else 0):
         return previous
-    heatmaps = read_films(ensemble, list(films["path"]), lambda raw: raw.heatmaps, progress)
+    read = read_films(
+        ensemble, list(films["path"]), lambda raw: (raw.heatmaps, raw.film.orientation), progress
+    )
     cases = []
     for film, patient in zip(films["film"], films["patient"].factorize()[0], strict=True):
-        maps = heatmaps.pop(0)
-        for finding, rows in boxes[boxes["film"] == film].groupby("finding"):
+        maps, orientation = read.pop(0)
+        for finding, rows in upright_boxes(boxes, {film: orientation}).groupby("finding"):
             corners = rows[["x", "y", "w", "h"]].to_numpy(np.float64, copy=True)
             corners[:, 2:] += corners[:, :2]
             index, own = ensemble.findings.index(finding), maps.of_every_member(str(finding)).copy()

@@ -1,10 +1,11 @@
 """The members' outputs on a set of labelled films, by the path that analysis takes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from rich.progress import Progress
 
@@ -15,6 +16,7 @@ from uqcxr.datasets.folders import Dataset
 from uqcxr.errors import FilmError
 from uqcxr.imaging.chest import corners_of
 from uqcxr.imaging.decoding import read_film
+from uqcxr.imaging.geometry import Orientation
 from uqcxr.imaging.heatmaps import MOST_REGIONS, Heatmaps
 from uqcxr.inference.ensemble import Ensemble, RawAnswer
 from uqcxr.inference.objections import notices_for, objection_to
@@ -79,6 +81,7 @@ def score_with(
             "dropout_logits": dropout.sample(raw),
             "peaks": np.array([heatmaps.peak(name) or (np.nan, np.nan) for name in names], "f4"),
             "map_disagreement": np.array(list(map(heatmaps.mean_disagreement, names)), "f4"),
+            "orientation": raw.film.orientation,
             "refused": objection_to(raw)[0] is not None,
             "noticed": bool(notices_for(raw, scored=True)),
             "ctr": np.float32(check.chest.cardiothoracic_ratio if check.chest else np.nan),
@@ -89,6 +92,9 @@ def score_with(
         return row | ({"region_boxes": _region_boxes(heatmaps, maps)} if maps else {})
 
     rows = read_films(ensemble, list(dataset.films["path"]), keep, progress)
+    orientations = dict(
+        zip(dataset.films["film"], (row.pop("orientation") for row in rows), strict=True)
+    )
     arrays: dict[str, Any] = {
         name: np.stack([row[name] for row in rows], int(name in BY_MEMBER)) for name in rows[0]
     }
@@ -97,8 +103,19 @@ def score_with(
         arrays["abnormal_labels"] = (
             dataset.opinions["abnormal"].reindex(films["film"]).to_numpy("f4")
         )
-    boxes = dataset.boxes[dataset.boxes["film"].isin(films["film"])]
+    boxes = upright_boxes(dataset.boxes, orientations)
     return Outputs(films=films, findings=names, boxes=boxes, **arrays)
+
+
+def upright_boxes(boxes: pd.DataFrame, orientations: Mapping[str, Orientation]) -> pd.DataFrame:
+    """Return these films' boxes, moved from the file's picture to the film that the maps are of."""
+    boxes = boxes[boxes["film"].isin(list(orientations))].copy()
+    for row, film in zip(boxes.index, boxes["film"], strict=True):
+        if orientations[film].quarter_turns:
+            x, y, width, height = (boxes.at[row, side] for side in "xywh")
+            ends = orientations[film].move(np.array([[x, y], [width, height]], float).cumsum(0))
+            boxes.loc[row, list("xywh")] = np.append(ends.min(0), np.ptp(ends, axis=0))
+    return boxes
 
 
 def _region_boxes(heatmaps: Heatmaps, maps: MapSettings) -> NDArray[np.float32]:
