@@ -4,12 +4,6 @@ import numpy as np
 import pytest
 
 from tests.imaging.saving import chest
-from uqcxr.bundle import Bundle
-from uqcxr.paths import DEFAULT_BUNDLE
-
-pytestmark = pytest.mark.skipif(
-    not Bundle(DEFAULT_BUNDLE).manifest.anatomy, reason="the shipped bundle has no anatomy network"
-)
 
 FILM = chest(480, 512)
 

@@ -10,7 +10,7 @@ from uqcxr.models.runtime import Networks
 from uqcxr.paths import DEFAULT_BUNDLE
 
 _BUNDLE = Bundle(DEFAULT_BUNDLE)
-_NETWORKS = [*_BUNDLE.stored_members, *filter(None, [_BUNDLE.stored_anatomy])]
+_NETWORKS = [*_BUNDLE.stored_members, _BUNDLE.stored_anatomy]
 
 
 def test_the_shipped_graphs_are_those_of_the_shipped_networks():

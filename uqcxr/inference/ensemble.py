@@ -17,7 +17,7 @@ from uqcxr.inference.film_check import FilmCheck
 from uqcxr.inference.members import Members, Started
 from uqcxr.models.gate import LAYOUT_VIEW, Gate
 from uqcxr.models.runtime import Runtime
-from uqcxr.models.spec import AGE_CENTRE, AGE_SCALE, CHECKS
+from uqcxr.models.spec import AGE_CENTRE, AGE_SCALE
 from uqcxr.paths import DEFAULT_BUNDLE
 from uqcxr.results import Refusal
 
@@ -74,6 +74,7 @@ class Ensemble:
         self.gate = Gate.from_bytes(bundle.read(GATE)) if GATE in bundle else None
         # No film goes unchecked: a bundle without an anatomy network borrows the shipped one.
         anatomy = bundle.stored_anatomy or Bundle(DEFAULT_BUNDLE).stored_anatomy
+        assert anatomy is not None
         self._members = Members(bundle, anatomy, runtime)
 
     def read(self, film: Film) -> RawAnswer:
@@ -124,9 +125,6 @@ class Ensemble:
     def _start(self, views: Views) -> tuple[FilmCheck, list[Started]]:
         """Check the film and start every member. Only those that see the lungs alone must wait."""
         readers = self._members.readers
-        if self._members.anatomy is None:
-            unchecked = FilmCheck(None, np.full(len(CHECKS), -np.inf, np.float32), None)
-            return unchecked, [each.start(views) for each in readers]
         anatomy = self._members.anatomy.start(views)
         early = [None if each.view.crop_to_lungs else each.start(views) for each in readers]
         check = FilmCheck.from_outputs(anatomy.outputs.result(), anatomy.crop)

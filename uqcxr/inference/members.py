@@ -35,9 +35,7 @@ class Reader(NamedTuple):
 class Members:
     """`readers` are the bundle's encoder, if it has one, and then each member that is no head."""
 
-    def __init__(
-        self, bundle: Bundle, anatomy: StoredNetwork | None, runtime: Runtime | None
-    ) -> None:
+    def __init__(self, bundle: Bundle, anatomy: StoredNetwork, runtime: Runtime | None) -> None:
         encoder, self._specs = bundle.stored_encoder, bundle.members
         self._has_encoder = encoder is not None
         callables = {
@@ -53,13 +51,12 @@ class Members:
         pairs = list(zip(self._specs, bundle.stored_members, strict=True))
         own = [stored for spec, stored in pairs if spec.kind in ("timm", "graph")]
         every = [each for each in (encoder, *own, anatomy) if each]
-        networks = Networks(every, runtime) if every else None
+        networks = Networks(every, runtime)
 
         def reader(stored: StoredNetwork) -> Reader:
-            assert networks
             return Reader(stored.spec.preprocessing, partial(networks.start, every.index(stored)))
 
-        self.anatomy = reader(anatomy) if anatomy else None
+        self.anatomy = reader(anatomy)
         self.readers = [reader(encoder)] if encoder else []
         for spec, stored in pairs:
             if spec.kind == "callable":
