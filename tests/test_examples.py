@@ -1,6 +1,7 @@
 import socket
 from pathlib import Path
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
@@ -10,6 +11,7 @@ from uqcxr.bundle import Bundle
 from uqcxr.cli import app
 from uqcxr.errors import DownloadError
 from uqcxr.imaging.decoding import read_film
+from uqcxr.results import TIERS
 
 FILMS = {"a.png": b"first", "b.png": b"second"}
 
@@ -49,6 +51,16 @@ def test_all_340_are_test_films_with_the_labels_that_the_evidence_has():
     listed = {each.path.stem: set(each.labels) for each in examples.nih_examples("all")}
     assert len(listed) == 340
     assert listed == {name: labels[name] for name in listed}
+
+
+def test_the_demo_s_films_span_the_tiers_and_hold_two_misses():
+    """After a change to the shipped model, choose them again from its stored outputs."""
+    bundle, chosen = Bundle(), {each.path.stem for each in examples.nih_examples("demo")}
+    outputs = bundle.outputs("test")
+    outputs = outputs.take(np.array([Path(film).stem in chosen for film in outputs.films["film"]]))
+    assessment = bundle.fitted.assess_outputs(outputs)
+    assert set(assessment.tiers) == set(TIERS)
+    assert ((outputs.labels == 1).any(1) & ~assessment.flagged).sum() == 2
 
 
 def test_the_command_fetches_lists_and_credits_the_films(asked):

@@ -69,8 +69,13 @@ def _miss_steps(cases: list[Case]) -> Iterator[Step]:
             "NIH labels a finding here, and the model did not flag the film: no tier rules disease "
             "out. Software took NIH's labels from reports, so they too can be wrong.",
             "reading",
-            case=missed[-1].id,
+            case=max(missed, key=_calls_a_label_unlikely).id,
         )
+
+
+def _calls_a_label_unlikely(case: Case) -> bool:
+    results = map(case.analysis.findings.get, labels_of(case.analysis) or ())
+    return any(result and result.call == "negative" for result in results)
 
 
 def _errors_step() -> Step:
