@@ -89,9 +89,9 @@ def reduced(film: Film, side: int) -> Image.Image:
     return Image.fromarray(grey.astype(np.uint8))
 
 
-def thumbnail(film: Film) -> bytes:
+def thumbnail(film: Film, side: int = THUMBNAIL_SIDE) -> bytes:
     encoded = io.BytesIO()
-    reduced(film, THUMBNAIL_SIDE).save(encoded, "JPEG", quality=80)
+    reduced(film, side).save(encoded, "JPEG", quality=80)
     return encoded.getvalue()
 
 

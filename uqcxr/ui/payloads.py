@@ -16,6 +16,7 @@ from uqcxr.imaging.film import Film
 from uqcxr.imaging.heatmaps import Heatmaps
 from uqcxr.presentation import answer, heat_colours, wording
 from uqcxr.results import CALL_WORDS, Analysis, FindingResult, percent
+from uqcxr.review import arrival
 from uqcxr.ui.api import file_response
 
 Payload = dict[str, Any]
@@ -49,12 +50,9 @@ def film_mark(analysis: Analysis) -> str | None:
     return analysis.sha256[:16] if analysis.sha256 and analysis.status == "ok" else None
 
 
-def thumbnail(film: Film, side: int = 96) -> str:
+def thumbnail(film: Film, side: int = arrival.THUMBNAIL_SIDE) -> str:
     """Return a small picture as a data URL."""
-    scale = side / max(film.pixels.shape)
-    small = cv2.resize(film.pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    greys = np.asarray(np.rint(small.clip(0, 1) * 255), np.uint8)
-    return data_url("jpeg", cv2.imencode(".jpg", greys)[1].tobytes())
+    return data_url("jpeg", arrival.thumbnail(film, side))
 
 
 def data_url(kind: str, picture: bytes) -> str:
