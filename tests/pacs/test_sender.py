@@ -16,8 +16,10 @@ from uqcxr.pacs import inbox, outbox
 from uqcxr.pacs.inbox import BUSY_FILMS, Inbox
 from uqcxr.pacs.sender import Sender
 from uqcxr.pacs.status import read_status
+from uqcxr.review.cases import Action
 from uqcxr.review.database import Database, database_url
 from uqcxr.review.deliveries import queue_results
+from uqcxr.review.exports.files import dicom_files
 from uqcxr.review.listing import CaseFilter, case_ids
 from uqcxr.review.retention import purge
 from uqcxr.review.settings import Dicom
@@ -82,6 +84,24 @@ def test_each_signature_and_its_undo_replaces_the_report_before(store, archive, 
     assert b"was withdrawn" in archive.files[3]
     for data in archive.files:
         assert_valid_dicom(data, tmp_path)
+
+
+def test_who_was_told_goes_out_in_a_report_with_its_own_uid(sqlite_store, archive):
+    store = sqlite_store
+    archive.start()
+    sign(store, case_id := received(store, 1), Pneumothorax="present")
+    archive.sent_by(store)
+    store.record(Action(token="t", case_id=case_id, kind="told", reader="A", note="Dr B, by phone"))
+    assert archive.sent_by(store)[2:] == ["VERIFIED", "VERIFIED"]
+
+    assert [b"Dr B, by phone" in data for data in archive.files[2:]] == [False, True]
+    signed, told = archive.objects[2:]
+    (series,) = told.PredecessorDocumentsSequence[0].ReferencedSeriesSequence
+    assert series.ReferencedSOPSequence[-1].ReferencedSOPInstanceUID == signed.SOPInstanceUID
+    exported = dicom_files(store, store.case(case_id))["case-000001-report.dcm"]
+    exported = pydicom.dcmread(io.BytesIO(exported))
+    assert exported.SOPInstanceUID == told.SOPInstanceUID != signed.SOPInstanceUID
+    assert exported.ContentSequence == told.ContentSequence
 
 
 def test_an_unanalysed_film_sends_only_its_readers_report(sqlite_store, archive, tmp_path):

@@ -142,7 +142,7 @@ class Outbox:
             known = _history(connection, row.case_id, sent[-1] if sent else None)
             # One that was tried may have arrived, so it is finished before it is replaced.
             is_current = row.attempts or row.id == others[-1].id
-            is_needed = is_current and standing(history) != standing(known)
+            is_needed = is_current and _stated(history) != _stated(known)
         if not is_needed:
             return None
         return Delivery(
@@ -153,6 +153,10 @@ class Outbox:
             history=history,
             replaces=sent,
         )
+
+
+def _stated(history: list[RecordedAction]) -> list[RecordedAction]:
+    return [*standing(history), *(action for action in history if action.kind == "told")]
 
 
 def _history(connection: sa.Connection, case_id: int, token: str | None) -> list[RecordedAction]:

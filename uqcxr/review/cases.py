@@ -32,6 +32,9 @@ QUEUED: tuple[Queue, ...] = ("flagged", "manual", "audit")
 Mark = Literal["present", "absent", "unsure"]
 MARKS: tuple[Mark, ...] = ("present", "unsure", "absent")
 
+REPORTED = ("signed", "undone", "told")
+"""The kinds of action that change a case's DICOM report, and so give it a new UID."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Case:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 
+from uqcxr.review.cases import REPORTED
 from uqcxr.review.schema import actions, cases, deliveries
 
 UNDO_TIME = timedelta(seconds=5)
@@ -12,12 +13,12 @@ UNDO_TIME = timedelta(seconds=5)
 
 
 def queue_results(connection: sa.Connection, case_id: int, destinations: Sequence[str]) -> None:
-    """Queue a DICOM film's results, and its last signature, wherever they have not been before."""
+    """Queue a DICOM film's results, and its latest report, wherever they have not been before."""
     has_film = sa.select(cases.c.id).filter_by(id=case_id, is_dicom=True, purged_at=None)
     if not connection.scalar(has_film):
         return
-    signatures = sa.select(actions.c.token).where(actions.c.kind.in_(("signed", "undone")))
-    token = connection.scalar(signatures.filter_by(case_id=case_id).order_by(actions.c.id.desc()))
+    reported = sa.select(actions.c.token).where(actions.c.kind.in_(REPORTED))
+    token = connection.scalar(reported.filter_by(case_id=case_id).order_by(actions.c.id.desc()))
     for destination in sorted(set(destinations) - _destinations(connection, case_id)):
         for kind in ("report", "picture"):
             _queue(connection, case_id, destination, kind, None, timedelta())
@@ -25,8 +26,8 @@ def queue_results(connection: sa.Connection, case_id: int, destinations: Sequenc
             _queue(connection, case_id, destination, "report", token, timedelta())
 
 
-def queue_signature(connection: sa.Connection, case_id: int, token: str) -> None:
-    """A signature or its undo goes wherever the case's results went."""
+def queue_report(connection: sa.Connection, case_id: int, token: str) -> None:
+    """The report that follows an action goes wherever the case's results went."""
     for destination in sorted(_destinations(connection, case_id)):
         _queue(connection, case_id, destination, "report", token, UNDO_TIME)
 

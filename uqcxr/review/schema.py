@@ -198,7 +198,7 @@ watched_files = sa.Table(
     sa.Column("stamp", _Text, nullable=False),
 )
 
-# One DICOM object for one destination, by its AE title. `token` names the signature or undo that a
+# One DICOM object for one destination, by its AE title. `token` names the action that a
 # report follows. `state` is "waiting", "sent" or "needless".
 deliveries = sa.Table(
     "deliveries",

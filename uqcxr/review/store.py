@@ -17,9 +17,18 @@ from uqcxr.imaging.geometry import Orientation
 from uqcxr.imaging.heatmaps import Heatmaps
 from uqcxr.results import Analysis
 from uqcxr.review import arrival, incomplete
-from uqcxr.review.cases import Action, Case, Queue, RecordedAction, standing, to_stored, untold
+from uqcxr.review.cases import (
+    REPORTED,
+    Action,
+    Case,
+    Queue,
+    RecordedAction,
+    standing,
+    to_stored,
+    untold,
+)
 from uqcxr.review.database import Database, database_url
-from uqcxr.review.deliveries import queue_signature
+from uqcxr.review.deliveries import queue_report
 from uqcxr.review.drafting import draft_report
 from uqcxr.review.identity import Person, digest
 from uqcxr.review.incomplete import FAILED_AND_UNREAD, UNREAD
@@ -188,8 +197,8 @@ class Store:
                     "open_since": min(_untold(connection, case, history).values(), default=None),
                 }
                 connection.execute(cases.update().filter_by(id=case.id).values(state))
-                if action.kind in ("signed", "undone") and case.purged_at is None:
-                    queue_signature(connection, case.id, action.token)
+                if action.kind in REPORTED and case.purged_at is None:
+                    queue_report(connection, case.id, action.token)
         verdict = next((each for each in standing(history) if each.reader == reader), None)
         order = [each.token for each in history]
         is_older = verdict is not None and order.index(action.token) < order.index(verdict.token)

@@ -14,7 +14,15 @@ from uqcxr.findings import Finding, display_name, finding_named
 from uqcxr.presentation.answer import Side, tier_in_words
 from uqcxr.presentation.wording import ranked_findings
 from uqcxr.results import CALL_WORDS, NOT_A_DEVICE, Call, FindingResult
-from uqcxr.review.cases import Case, Mark, RecordedAction, agreed_marks, disputed, standing
+from uqcxr.review.cases import (
+    REPORTED,
+    Case,
+    Mark,
+    RecordedAction,
+    agreed_marks,
+    disputed,
+    standing,
+)
 from uqcxr.review.exports.dicom_source import derived_uid, instance_options
 from uqcxr.review.observations import Length
 from uqcxr.review.settings import site_settings
@@ -48,7 +56,7 @@ def structured_report(
     source: Dataset,
     replaces: Sequence[str | None] = (),
 ) -> Dataset:
-    """Report a history. `replaces` names earlier reports by their last signature or undo."""
+    """Report a history. `replaces` names earlier reports by their last action's token."""
     bundle, verdicts = case.analysis.bundle, standing(history)
     device = hd.sr.DeviceObserverIdentifyingAttributes(
         uid=derived_uid("bundle", bundle), name="uqcxr", model_name=f"bundle {bundle}"
@@ -70,14 +78,14 @@ def structured_report(
     )
     content.ContentSequence.append(section)
     recorded = sorted(history, key=lambda action: action.recorded_at)
-    signatures = [action.token for action in recorded if action.kind in ("signed", "undone")]
-    options = instance_options(case, source, _SERIES, "report", *signatures[-1:])
+    versions = [action.token for action in recorded if action.kind in REPORTED]
+    options = instance_options(case, source, _SERIES, "report", *versions[-1:])
     report = hd.sr.ComprehensiveSR(
         evidence=[source],
         content=content,
         is_complete=True,
         coding_schemes=[hd.coding_schemes.CodingSchemeIdentificationItem(_SCHEME, name="uqcxr")],
-        instance_number=len(signatures) + 1,
+        instance_number=len(versions) + 1,
         **options,
     )
     # They go in last, since highdicom would take as long again to copy and search them.
