@@ -2,7 +2,7 @@ import io
 import math
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pydicom
 import pytest
@@ -10,9 +10,9 @@ from pynetdicom import AE, AllStoragePresentationContexts, evt
 
 from tests.browser.driving import free_port
 from tests.pacs.peers import eventually
-from tests.review.made_up import analysis_of, as_lateral, dicom, sign, undo, with_regions
+from tests.review.made_up import add, analysis_of, as_lateral, dicom, sign, undo, with_regions
 from tests.review.programs import assert_valid_dicom
-from uqcxr.pacs import inbox, outbox
+from uqcxr.pacs import inbox, outbox, service
 from uqcxr.pacs.inbox import BUSY_FILMS, Inbox
 from uqcxr.pacs.sender import Sender
 from uqcxr.pacs.status import read_status
@@ -104,6 +104,26 @@ def test_who_was_told_goes_out_in_a_report_with_its_own_uid(sqlite_store, archiv
     assert exported.ContentSequence == told.ContentSequence
 
 
+def test_a_signature_after_the_purge_is_still_sent(store, archive, tmp_path):
+    archive.start()
+    case_id = received(store, 1)
+    archive.sent_by(store)
+    assert [list(purge(store, 0, unread=True)) for _ in range(2)] == [[case_id], []]
+    assert store.original(case_id) is None
+    assert len(store.original(case_id, or_header=True)) < 1000
+    sign(store, case_id, Effusion="present")
+    assert archive.sent_by(store)[2:] == ["VERIFIED"]
+
+    first, _, signed = archive.objects
+    for tag in (*first.dir("Patient"), *first.dir("Study"), "AccessionNumber", "SeriesInstanceUID"):
+        assert signed[tag] == first[tag]
+    evidence = "CurrentRequestedProcedureEvidenceSequence"
+    assert signed[evidence] == first[evidence]
+    (series,) = signed.PredecessorDocumentsSequence[0].ReferencedSeriesSequence
+    assert series.ReferencedSOPSequence[0].ReferencedSOPInstanceUID == first.SOPInstanceUID
+    assert_valid_dicom(archive.files[2], tmp_path)
+
+
 def test_an_unanalysed_film_sends_only_its_readers_report(sqlite_store, archive, tmp_path):
     archive.start()
     case_id = received(sqlite_store, 1, as_lateral)
@@ -189,3 +209,16 @@ def test_readers_are_warned_while_no_film_arrives(sqlite_store, serve):
     eventually(is_warned)
     Inbox().put(dicom(1))
     eventually(lambda: not is_warned())
+
+
+def test_the_service_purges_again_and_again_as_the_settings_say(sqlite_store, serve, monkeypatch):
+    monkeypatch.setattr(service, "_PURGE_SECONDS", 0.1)
+    store, long_ago = sqlite_store, datetime.now(UTC) - timedelta(31)
+    recent, unread, read = add(store, 1), *(add(store, it, received_at=long_ago) for it in (2, 3))
+    sign(store, recent), sign(store, read)
+    serve(keep_films_days=30)
+    eventually(lambda: store.case(read).purged_at)
+    assert store.original(unread)
+    sign(store, unread)
+    eventually(lambda: store.case(unread).purged_at)
+    assert store.original(recent)

@@ -1,12 +1,15 @@
 """Purging old films while their results and verdicts stay."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 
+from uqcxr.errors import FilmError
 from uqcxr.review.cases import QUEUED
+from uqcxr.review.exports.dicom_source import report_header
 from uqcxr.review.schema import cases, deliveries, films, results
 from uqcxr.review.store import Store
 
@@ -37,9 +40,15 @@ def purge(store: Store, days: int, *, unread: bool = False) -> Iterator[int]:
     with store.database.reading() as connection:
         ids = connection.scalars(due).all()
     for start in range(0, len(ids), _BATCH):
+        chosen = ids[start : start + _BATCH]
+        headers = _headers(store, chosen)
         with store.database.writing() as connection:
-            batch = connection.scalars(due.where(cases.c.id.in_(ids[start : start + _BATCH]))).all()
+            batch = connection.scalars(due.where(cases.c.id.in_(chosen))).all()
             connection.execute(films.delete().where(films.c.case_id.in_(batch)))
+            for case_id in headers.keys() & batch:
+                connection.execute(
+                    films.insert().values(case_id=case_id, original=headers[case_id])
+                )
             shown = results.update().where(results.c.case_id.in_(batch))
             connection.execute(shown.values(thumbnail=None))
             purged = cases.update().where(cases.c.id.in_(batch))
@@ -51,9 +60,24 @@ def purge(store: Store, days: int, *, unread: bool = False) -> Iterator[int]:
         store.database.erase_deleted()
 
 
+def _headers(store: Store, ids: Sequence[int]) -> dict[int, bytes]:
+    """A case whose results were sent may yet be signed, and that report must join its study."""
+    sent = sa.select(deliveries.c.case_id).where(deliveries.c.case_id.in_(ids)).distinct()
+    with store.database.reading() as connection:
+        sent_ids = connection.scalars(sent).all()
+    headers = {}
+    for case_id in sent_ids:
+        # A damaged file must not stop the purge. Its reports then fail, which Status shows.
+        with suppress(FilmError):
+            if original := store.original(case_id):
+                headers[case_id] = report_header(original)
+    return headers
+
+
 def _old(days: int) -> sa.Select[int]:
     is_old = cases.c.received_at < datetime.now(UTC) - timedelta(days)
-    return sa.select(cases.c.id).where(is_old, sa.exists().where(films.c.case_id == cases.c.id))
+    is_kept = cases.c.purged_at.is_(None) & sa.exists().where(films.c.case_id == cases.c.id)
+    return sa.select(cases.c.id).where(is_old, is_kept)
 
 
 def _waits(case: sa.FromClause) -> sa.ColumnElement[bool]:

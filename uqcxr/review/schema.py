@@ -132,6 +132,7 @@ results = sa.Table(
     sa.Column("thumbnail", sa.LargeBinary),
 )
 
+# Once a film is purged, it has no row, or `original` is only the header that its reports need.
 films = sa.Table(
     "films",
     metadata,

@@ -197,7 +197,7 @@ class Store:
                     "open_since": min(_untold(connection, case, history).values(), default=None),
                 }
                 connection.execute(cases.update().filter_by(id=case.id).values(state))
-                if action.kind in REPORTED and case.purged_at is None:
+                if action.kind in REPORTED:
                     queue_report(connection, case.id, action.token)
         verdict = next((each for each in standing(history) if each.reader == reader), None)
         order = [each.token for each in history]
@@ -226,10 +226,15 @@ class Store:
             history = histories(connection, actions.c.case_id == case.id)[case.id]
             return list(_untold(connection, case, history))
 
-    def original(self, case_id: int) -> bytes | None:
-        """Return the file as it arrived, or None if it could not be opened or was purged."""
+    def original(self, case_id: int, *, or_header: bool = False) -> bytes | None:
+        """Return the file as it arrived, or None if it could not be opened or was purged.
+
+        With `or_header`, a purged film gives the header that was left for its reports, if any.
+        """
+        kept = sa.select(films.c.original).filter_by(case_id=case_id)
+        if not or_header:
+            kept = kept.join(cases).where(cases.c.purged_at.is_(None))
         with self.database.reading() as connection:
-            kept = sa.select(films.c.original).filter_by(case_id=case_id)
             original: bytes | None = connection.scalar(kept)
         return original
 

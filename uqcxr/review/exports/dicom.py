@@ -29,11 +29,11 @@ class DicomExport:
     """A case's objects as they stood after a history. Made again, each has the UID it had."""
 
     def __init__(self, store: Store, case: Case, history: Sequence[RecordedAction]) -> None:
-        if case.is_damaged or case.purged_at:
-            raise ExportError(DAMAGED if case.is_damaged else case.notices[-1])
-        original = store.original(case.id) if case.is_dicom else None
+        if case.is_damaged:
+            raise ExportError(DAMAGED)
+        original = store.original(case.id, or_header=True) if case.is_dicom else None
         if original is None:
-            raise ExportError("Only a DICOM film can be exported as DICOM.")
+            raise _not_exportable(case, "Only a DICOM film can be exported as DICOM.")
         self._store, self._case, self._history = store, case, history
         self._verdicts = standing(history)
         with without_warnings():
@@ -43,7 +43,9 @@ class DicomExport:
         """Return the report, the outlines if there are any, and a few heatmaps, by name."""
         case, marks = self._case, agreed_marks(self._verdicts)
         if not case.has_dicom_export:
-            raise ExportError("Only an analysed or signed DICOM film can be exported as DICOM.")
+            raise _not_exportable(
+                case, "Only an analysed or signed DICOM film can be exported as DICOM."
+            )
         made = {"report": self.report()}
         if pictures.shapes(case, self._verdicts):
             made["outlines"] = self.picture()
@@ -117,6 +119,10 @@ class DicomExport:
         written = io.BytesIO()
         instance.save_as(written, enforce_file_format=True)
         return written.getvalue()
+
+
+def _not_exportable(case: Case, why: str) -> ExportError:
+    return ExportError(case.notices[-1] if case.purged_at else why)
 
 
 def _captioned(image: Image.Image, words: str) -> Image.Image:

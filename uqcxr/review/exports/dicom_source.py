@@ -1,6 +1,7 @@
 """What an export copies from the film's own header."""
 
 import hashlib
+import io
 import re
 import threading
 import warnings
@@ -88,6 +89,16 @@ def origin_of(original: bytes) -> Origin:
     if header.file_meta.get("TransferSyntaxUID") in _ALWAYS_LOSSY:
         pixel_history.LossyImageCompression = "01"
     return Origin(reference, _copied(header, (*_REQUIRED, *_OPTIONAL)), pixel_history)
+
+
+def report_header(original: bytes) -> bytes:
+    """Return a file with only the tags that a report copies, to be read in the original's place."""
+    with without_warnings():
+        header, identifiers, _ = origin_of(original)
+        header.update(identifiers)
+        written = io.BytesIO()
+        header.save_as(written, implicit_vr=False, little_endian=True, enforce_file_format=True)
+    return written.getvalue()
 
 
 def instance_options(
