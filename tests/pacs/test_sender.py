@@ -10,9 +10,19 @@ from pynetdicom import AE, AllStoragePresentationContexts, evt
 
 from tests.browser.driving import free_port
 from tests.pacs.peers import eventually
-from tests.review.made_up import add, analysis_of, as_lateral, dicom, sign, undo, with_regions
+from tests.review.made_up import (
+    add,
+    analysis_of,
+    as_lateral,
+    dicom,
+    sign,
+    undo,
+    with_regions,
+    write_settings,
+)
 from tests.review.programs import assert_valid_dicom
-from uqcxr.pacs import inbox, outbox, service
+from tests.review.test_upkeep import uqcxr
+from uqcxr.pacs import inbox, outbox, service, status
 from uqcxr.pacs.inbox import BUSY_FILMS, Inbox
 from uqcxr.pacs.sender import Sender
 from uqcxr.pacs.status import read_status
@@ -22,7 +32,7 @@ from uqcxr.review.deliveries import queue_results
 from uqcxr.review.exports.files import dicom_files
 from uqcxr.review.listing import CaseFilter, case_ids
 from uqcxr.review.retention import purge
-from uqcxr.review.settings import Dicom
+from uqcxr.review.settings import Dicom, load_settings
 from uqcxr.review.store import Store
 
 
@@ -147,6 +157,49 @@ def test_results_wait_out_a_destination_that_is_down_or_refuses(sqlite_store, ar
     refused, *others = (each.SOPInstanceUID for each in archive.objects)
     assert (len(others), others.count(refused)) == (2, 1)
     assert read_status(sqlite_store).errors == {}
+
+
+def queued_for(store, seed, *titles):
+    case_id = store.add(analysis_of(dicom(seed)), dicom(seed)).case_id
+    with store.database.writing() as connection:
+        queue_results(connection, case_id, titles)
+    return case_id
+
+
+def test_a_renamed_destination_gets_each_result_once_and_later_signatures(store, archive):
+    archive.start()
+    done = queued_for(store, 1, "OLD")
+    old = outbox.Outbox(store, "OLD")
+    old.sent(old.claim()), old.sent(old.claim())
+    queued_for(store, 2, "OLD"), queued_for(store, 3, "OLD", "PACS")
+    old.unreachable("OLD does not answer.")
+
+    assert "unsent results: 2, 3" in uqcxr("reroute", "OLD", "--to", "PACS").output
+    assert read_status(store).errors == {}
+    sign(store, done)
+    archive.sent_by(store)
+    sent = sorted(each.AccessionNumber for each in archive.objects)
+    assert sent == ["ACC1", "ACC2", "ACC2", "ACC3", "ACC3"]
+    assert read_status(store).unsent == 0
+
+
+def test_a_removed_destination_is_named_until_its_results_are_dropped(sqlite_store, monkeypatch):
+    monkeypatch.setattr(status, "LONG_WAIT", timedelta())
+    store, case_id = sqlite_store, queued_for(sqlite_store, 1, "OLD")
+    for words in (["OLD"], ["OLD", "--to", "OLD"], ["OLD", "--to", ""], ["OTHER", "--drop"]):
+        assert uqcxr("reroute", *words).exit_code
+    write_settings('dicom.send_to = ["OLD@127.0.0.1:104"]')
+    load_settings()
+    assert "still in send_to" in uqcxr("reroute", "OLD", "--drop").output
+    load_settings(dicom={"send_to": []})
+    fault = read_status(store).faults[0]
+    assert "for OLD" in fault
+    assert "uqcxr reroute" in fault
+
+    assert "unsent results: 1" in uqcxr("reroute", "OLD", "--drop").output
+    sign(store, case_id)
+    assert read_status(store).unsent == 0
+    assert list(purge(store, 0)) == [case_id]
 
 
 def test_the_most_pressing_case_goes_first(sqlite_store, archive):

@@ -1,4 +1,4 @@
-"""`uqcxr status`, `uqcxr purge` and `uqcxr backup`. Each works while the server runs."""
+"""`uqcxr status`, `reroute`, `purge` and `backup`. Each works while the server runs."""
 
 from pathlib import Path
 from typing import Annotated
@@ -21,6 +21,32 @@ def status() -> None:
         complain(warning)
     if now.warnings:
         raise typer.Exit(1)
+
+
+def reroute(
+    old: Annotated[str, typer.Argument(metavar="OLD", help="The AE title no longer in use.")],
+    to: Annotated[
+        str | None, typer.Option(metavar="NEW", help="The AE title that takes its place.")
+    ] = None,
+    drop: Annotated[bool, typer.Option("--drop", help="Send its results nowhere.")] = False,
+) -> None:
+    """Redirect or drop the results of a destination that was renamed or removed."""
+    from uqcxr.review import deliveries
+    from uqcxr.review.settings import ae_title, site_settings
+    from uqcxr.review.store import open_store
+
+    try:
+        old, to = ae_title(old), None if to is None else ae_title(to)
+    except ValueError as error:
+        raise typer.BadParameter(f"{error}.") from None
+    if drop == (to is not None) or to == old:
+        raise typer.BadParameter("give either --to with another AE title, or --drop.")
+    if any(each.title == old for each in site_settings().dicom.send_to):
+        raise typer.BadParameter(f"{old} is still in send_to in settings.toml.")
+    with open_store().database.writing() as connection:
+        unsent = deliveries.reroute(connection, old, to)
+    tell(f"Results for {old} now go {f'to {to}' if to else 'nowhere'}.")
+    show(f"Cases with unsent results: {', '.join(map(str, unsent)) or 'none'}")
 
 
 def purge(

@@ -48,23 +48,24 @@ class Status:
 
 def read_status(store: Store) -> Status:
     newest = sa.select(cases.c.received_at).order_by(cases.c.id.desc()).limit(1)
-    count, oldest = sa.func.count().label("objects"), sa.func.min(deliveries.c.queued_at)
-    by_error = sa.select(deliveries.c.error, count, oldest).where(WAITING).group_by("error")
+    long_ago, faults = datetime.now(UTC) - LONG_WAIT, []
+    count = sa.func.count().label("objects")
+    by_error = sa.select(deliveries.c.error, count).where(WAITING).group_by("error")
+    late = sa.select(deliveries.c.destination).where(WAITING, deliveries.c.queued_at < long_ago)
     with store.database.reading() as connection:
         last_case = connection.scalar(newest)
         groups = connection.execute(by_error.order_by(count.desc())).all()
+        late_titles = sorted(connection.scalars(late.distinct()))
     arrivals = [arrival_of(path.name) for path in Inbox().waiting()]
-    errors = {error: objects for error, objects, _ in groups if error}
+    errors = {error: objects for error, objects in groups if error}
     folders = (data_folder(), Path(store.database.place).parent)
     free = min((shutil.disk_usage(it).free for it in folders if it.is_dir()), default=None)
     free = shutil.disk_usage(Path.home()).free if free is None else free
-    long_ago, faults = datetime.now(UTC) - LONG_WAIT, []
     if arrivals and arrivals[0] < long_ago:
         faults.append("Films have waited over ten minutes to be analysed.")
-    if errors and not site_settings().silent:
-        faults.append(f"Results are not going out. {next(iter(errors))}")
-    elif not site_settings().silent and any(since and since < long_ago for *_, since in groups):
-        faults.append("Results have waited over ten minutes to be sent.")
+    if not site_settings().silent:
+        faults += [f"Results are not going out. {error}" for error in list(errors)[:1]]
+        faults += map(_late_results, late_titles)
     if free < LOW_DISK_BYTES:
         faults.append("The disk is nearly full. When it is, films are refused.")
     return Status(
@@ -77,6 +78,14 @@ def read_status(store: Store) -> Status:
         faults=faults,
         warnings=list(dict.fromkeys((*faults, *store.warnings()))),
     )
+
+
+def _late_results(title: str) -> str:
+    fault = f"Results for {title} have waited over ten minutes to be sent."
+    if any(each.title == title for each in site_settings().destinations):
+        return fault
+    # Another server, or another process's flags, may still name it.
+    return f"{fault} If it was renamed or removed, `uqcxr reroute` redirects or drops them."
 
 
 def arrangement() -> dict[str, str]:

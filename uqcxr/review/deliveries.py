@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 
+from uqcxr.errors import MissingError
 from uqcxr.review.cases import REPORTED
 from uqcxr.review.schema import actions, cases, deliveries
 
@@ -30,6 +31,27 @@ def queue_report(connection: sa.Connection, case_id: int, token: str) -> None:
     """The report that follows an action goes wherever the case's results went."""
     for destination in sorted(_destinations(connection, case_id)):
         _queue(connection, case_id, destination, "report", token, UNDO_TIME)
+
+
+def reroute(connection: sa.Connection, old: str, new: str | None) -> list[int]:
+    """Give a destination's cases to another AE title, or to none. Return those with unsent results.
+
+    What was sent goes along, since it decides where a later signature goes.
+    """
+    known = sorted(connection.scalars(sa.select(deliveries.c.destination).distinct()))
+    if old not in known:
+        others = f" There are some for {', '.join(known)}." * bool(known)
+        raise MissingError(f"There are no results for {old}.{others}")
+    of_old, is_waiting = deliveries.c.destination == old, deliveries.c.state == "waiting"
+    unsent = set(connection.scalars(sa.select(deliveries.c.case_id).where(of_old, is_waiting)))
+    if new is not None:
+        # A case that goes to both needs no second copy.
+        other = deliveries.alias()
+        has_own = sa.select(other.c.case_id).where(other.c.destination == new)
+        moved = deliveries.update().where(of_old, deliveries.c.case_id.not_in(has_own))
+        connection.execute(moved.values(destination=new, error=None, due_at=datetime.now(UTC)))
+    connection.execute(deliveries.delete().where(of_old))
+    return sorted(unsent)
 
 
 def _destinations(connection: sa.Connection, case_id: int) -> set[str]:

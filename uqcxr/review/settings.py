@@ -35,7 +35,7 @@ class SettingsError(UqcxrError):
     """The settings file, or a flag that overrides it, cannot be used."""
 
 
-def _title(text: str) -> str:
+def ae_title(text: str) -> str:
     """PS3.5 6.2: printable ASCII without a backslash, and spaces at either end do not count."""
     if not re.fullmatch(r"[ -\[\]-~]{1,16}", text.strip(" ")):
         raise ValueError("an AE title has 1 to 16 ASCII characters, and no backslash")
@@ -46,7 +46,7 @@ def _named(value: Any) -> Any:
     return {"name": value} if isinstance(value, str) else value
 
 
-_Title = Annotated[str, AfterValidator(_title)]
+_Title = Annotated[str, AfterValidator(ae_title)]
 _Port = Annotated[int, Field(ge=1, le=65535, strict=True)]
 _Count = Annotated[int, Field(ge=1, le=100_000, strict=True)]
 _Path = Annotated[Path, AfterValidator(lambda path: data_folder() / path.expanduser())]
@@ -69,7 +69,10 @@ class Sender(_Section):
             return value
         title, _, network = value.rpartition("@")
         try:
-            return {"title": _title(title), "network": ipaddress.ip_network(network, strict=False)}
+            return {
+                "title": ae_title(title),
+                "network": ipaddress.ip_network(network, strict=False),
+            }
         except ValueError:
             raise ValueError("write a sender as PACS@10.0.0.5 or PACS@10.0.0.0/24") from None
 
