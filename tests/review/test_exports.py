@@ -16,6 +16,7 @@ from uqcxr.errors import ExportError
 from uqcxr.findings import NIH_NAMES, Finding
 from uqcxr.results import NOT_A_DEVICE, Analysis
 from uqcxr.review.cases import LONGEST_NOTE, Action
+from uqcxr.review.exports.dicom_source import origin_of, report_header, without_warnings
 from uqcxr.review.exports.files import dicom_files, pdf_file, write_dataset
 from uqcxr.review.exports.spreadsheets import ENCODING, write_cases, write_history
 
@@ -338,8 +339,11 @@ def test_identifiers_are_copied_verbatim_and_never_printed(sqlite_store, charact
     recwarn.clear()
 
     report, capture = exported(sqlite_store, data)
+    header = report_header(data)
 
     assert [str(it.message) for it in recwarn] == []
+    with without_warnings():
+        assert origin_of(header)[:2] == origin_of(data)[:2]
     with pydicom.config.disable_value_validation():
         for instance, expected in ((report, identifiers), (capture, identifiers | history)):
             assert {keyword: instance.get(keyword) for keyword in expected} == expected

@@ -7,7 +7,6 @@ from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 
-from uqcxr.errors import FilmError
 from uqcxr.review.cases import QUEUED
 from uqcxr.review.exports.dicom_source import report_header
 from uqcxr.review.schema import cases, deliveries, films, results
@@ -67,9 +66,9 @@ def _headers(store: Store, ids: Sequence[int]) -> dict[int, bytes]:
         sent_ids = connection.scalars(sent).all()
     headers = {}
     for case_id in sent_ids:
-        # A damaged file must not stop the purge. Its reports then fail, which Status shows.
-        with suppress(FilmError):
-            if original := store.original(case_id):
+        if original := store.original(case_id):
+            # A damaged header must not stop the purge. Its reports then fail, which Status shows.
+            with suppress(Exception):
                 headers[case_id] = report_header(original)
     return headers
 

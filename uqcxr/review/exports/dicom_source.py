@@ -96,8 +96,10 @@ def report_header(original: bytes) -> bytes:
     with without_warnings():
         header, identifiers, _ = origin_of(original)
         header.update(identifiers)
+        header.ensure_file_meta()
+        header.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
         written = io.BytesIO()
-        header.save_as(written, implicit_vr=False, little_endian=True, enforce_file_format=True)
+        header.save_as(written, enforce_file_format=True)
     return written.getvalue()
 
 
