@@ -146,10 +146,10 @@ def _data(bundle: Bundle) -> Iterator[str]:
 
 def _limits(bundle: Bundle) -> Iterator[str]:
     training = bundle.manifest.training
-    sizes = sorted({member.preprocessing.size for member in bundle.members})
+    largest = max(member.preprocessing.size for member in bundle.members)
     lines = [
         "Unlikely does not mean normal: the model knows its findings and nothing else.",
-        f"Members see the film at {' or '.join(map(str, sizes))} pixels a side, so small nodules "
+        f"Members see the film at no more than {largest} pixels a side, so small nodules "
         "and thin pneumothoraces can be lost.",
         "Probabilities hold for the mix of patients that they were calibrated on. Elsewhere, refit "
         "them with `uqcxr calibrate --data`.",
