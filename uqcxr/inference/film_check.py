@@ -18,8 +18,8 @@ _LIMITS: dict[Check, float] = {
     "bases_cut": -4.0,
     "side_cut": -4.0,
     "covered": -2.0,
-    "mirrored": -1.0,
-    "photo": 1.0,
+    "mirrored": -4.0,
+    "photo": 3.0,
     "two_views": 0.0,
     "no_frontal": 0.0,
 }
@@ -94,8 +94,7 @@ class FilmCheck:
             notices.append(f"The {end} {max(above, below):.0%} of the picture is blank.")
         if self.is_mirrored:
             notices.append(
-                "The heart lies on the right: the film is mirrored or shows dextrocardia. "
-                "No side is stated."
+                "The heart seems to lie on the right: mirrored or dextrocardia. No side is stated."
             )
         return notices
 
