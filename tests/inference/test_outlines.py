@@ -87,7 +87,7 @@ def test_regions_have_the_patients_side_and_a_zone(analyze):
 
 def test_a_mirrored_film_says_so_and_states_no_side(analyze):
     analysis = analyze(checked("mirrored"))
-    assert "mirrored or shows dextrocardia" in analysis.notices[0]
+    assert "mirrored or dextrocardia" in analysis.notices[0]
     assert places(analysis) == [(None, None)] * 3
 
 

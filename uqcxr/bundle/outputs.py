@@ -123,5 +123,6 @@ def read_stored_csv(data: bytes, findings: Iterable[str]) -> pd.DataFrame:
         io.BytesIO(data),
         dtype=defaultdict(lambda: str, numbers),
         keep_default_na=False,
+        float_precision="round_trip",
         na_values={column: [""] for column in numbers},
     )
