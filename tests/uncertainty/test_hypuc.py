@@ -40,7 +40,9 @@ def unseen(calibration):
 def test_members_combine_to_the_moments_of_their_mixture():
     mean, sigma = combine(np.array([[40.0], [50], [np.nan]]), np.array([[3.0], [4], [np.nan]]))
     mixture = stats.Mixture([stats.Normal(mu=40, sigma=3), stats.Normal(mu=50, sigma=4)])
-    assert (mean.item(), sigma.item()) == pytest.approx((mixture.mean(), mixture.variance() ** 0.5))
+    assert (mean.item(), sigma.item()) == pytest.approx(
+        np.array([mixture.mean(), mixture.variance() ** 0.5])
+    )
 
 
 def test_the_global_scale_is_the_likeliest(calibration):

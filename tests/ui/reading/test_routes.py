@@ -175,7 +175,7 @@ def test_an_earlier_film_is_logged_once_it_is_open_beside_the_case(ask, store):
     earlier, case = (store.case(add(store, seed, patient_id="P1")) for seed in (1, 2))
     ask("reading/cases", case=case.id)
     assert logged() == [case.id]
-    ask("reading/cases", case=case.id, beside=stamp(earlier))
+    ask("reading/cases", case=case.id, other=stamp(earlier))
     assert logged() == [case.id, earlier.id]
 
 

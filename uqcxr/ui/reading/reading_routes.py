@@ -26,7 +26,7 @@ _MOST_LAG = timedelta(seconds=10)
 class Position(ReaderRequest):
     case: int | None = None
     """The case on screen."""
-    beside: str | None = None
+    other: str | None = None
     """The stamp of the film that is open next to it."""
     near: tuple[int, ...] = Field(default=(), max_length=3)
     """Those that one key would bring back."""
@@ -88,8 +88,8 @@ def cases(request: Position) -> Answer:
             continue
         views[case_id] = view = whole_view(store, case, request)
         if case_id == request.case:
-            beside = (other["id"] for other in view["others"] if other["stamp"] == request.beside)
-            for opened in (case_id, *beside):
+            others = (each["id"] for each in view["others"] if each["stamp"] == request.other)
+            for opened in (case_id, *others):
                 access_log.log_opened(store, request.signer, opened)
         if view["analysed"] and not view["blind"] and stamp(case) not in request.models_held:
             models[stamp(case)] = analysis_payload(store.with_heatmaps(case))

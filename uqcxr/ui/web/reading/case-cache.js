@@ -29,10 +29,10 @@ export class CaseCache {
   }
 
   /** Hold the films of these cases, the first case's first, and the one beside each. */
-  holdFilms(ids, beside) {
+  holdFilms(ids, otherIndex) {
     const wanted = ids.flatMap((id, place) => {
       const { hasFilm, stamp, others } = this.cases[id] ?? {};
-      return [hasFilm && stamp, others?.[place ? 0 : beside]?.stamp].filter(Boolean);
+      return [hasFilm && stamp, others?.[place ? 0 : otherIndex]?.stamp].filter(Boolean);
     });
     keepOnly(this.films, wanted);
     this.#untried = [...new Set(wanted)].filter((stamp) => !this.films.get(stamp)?.film);

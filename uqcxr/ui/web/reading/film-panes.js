@@ -13,8 +13,8 @@ export class FilmPanes {
   heat = new HeatOverlay();
   outlines = new OutlineOverlay(this.heat);
   panes = ["current", "other"].map((name) => el("div", { class: `pane ${name}` }));
-  beside = el("div", { class: "beside" });
-  strip = el("div", { class: "strip" }, this.beside);
+  otherChoices = el("div", { class: "other-choices" });
+  strip = el("div", { class: "strip" }, this.otherChoices);
   element = el("div", { class: "films" }, el("div", { class: "panes" }, this.panes), this.strip);
   #contents = [];
 
@@ -34,7 +34,7 @@ export class FilmPanes {
 
   show(hasDetails) {
     const { shown, model } = this.page.open;
-    this.#showFilms(shown, this.page.cache.films, this.page.beside);
+    this.#showFilms(shown, this.page.cache.films, this.page.otherIndex);
     const kind = hasDetails ? (this.heat.kind ?? "consensus") : null;
     whenChanged(this.heat, [shown?.stamp, Boolean(model), hasDetails], () =>
       this.heat.set({ analysis: model, isOn: true, isDetailed: hasDetails, kind }),
@@ -69,10 +69,10 @@ export class FilmPanes {
     });
   }
 
-  /** `beside` is an index into the case's other films, or null. */
-  #showFilms(shown, films, beside) {
+  /** `otherIndex` is an index into the case's other films, or null. */
+  #showFilms(shown, films, otherIndex) {
     const others = shown?.others ?? [];
-    const other = others[beside];
+    const other = others[otherIndex];
     this.panes[1].hidden = !other;
     const noFilm = shown?.hasFilm === false && { fault: "This case has no picture that can be shown here." };
     [noFilm || films.get(shown?.stamp), films.get(other?.stamp)].forEach((fetched, index) => {
@@ -83,12 +83,12 @@ export class FilmPanes {
     });
     this.viewer.setCaptions([other && "This case"]);
     this.otherViewer.setCaptions([other?.relation], [other?.particulars.join(" · ")]);
-    this.beside.hidden = !others.length;
+    this.otherChoices.hidden = !others.length;
     const chip = ({ relation }, index) => {
-      const onclick = () => this.page.openBeside(index === beside ? null : index);
-      return button({ class: "button quiet", "aria-pressed": index === beside, onclick }, relation);
+      const onclick = () => this.page.openOtherFilm(index === otherIndex ? null : index);
+      return button({ class: "button quiet", "aria-pressed": index === otherIndex, onclick }, relation);
     };
     const title = el("span", { class: "muted" }, "Beside ", kbd("B"));
-    whenChanged(this.beside, [others, beside], () => fill(this.beside, title, others.map(chip)));
+    whenChanged(this.otherChoices, [others, otherIndex], () => fill(this.otherChoices, title, others.map(chip)));
   }
 }

@@ -37,7 +37,7 @@ class ReadingPage {
     (request) => this.client.call("reading/draft", request, { patienceMs: PATIENCE_MS }).catch(() => null),
     () => this.signal.aborted || this.draw(),
   );
-  beside = null;
+  otherIndex = null;
   hasDetails = recall(localStorage, "details", false);
   /** `words` is asked at every draw, so that the foot never says what no longer holds. */
   said = { words: () => "", warns: false };
@@ -68,7 +68,7 @@ class ReadingPage {
   refresh() {
     const question = () => ({
       ...this.navigation.asked,
-      beside: this.open.shown?.others?.[this.beside]?.stamp,
+      other: this.open.shown?.others?.[this.otherIndex]?.stamp,
       modelsHeld: [...this.cache.models.keys()],
     });
     return this.client.refresh("reading/cases", question, (answer) => {
@@ -93,16 +93,16 @@ class ReadingPage {
     if (this.navigation.behind.length) this.move(() => this.navigation.back());
   }
 
-  openBeside(index) {
-    this.beside = index;
+  openOtherFilm(index) {
+    this.otherIndex = index;
     this.#holdFilms();
     this.client.poller.now();
     this.draw();
   }
 
-  nextBeside() {
-    const next = this.beside === null ? 0 : this.beside + 1;
-    this.openBeside(next < this.open.shown?.others.length ? next : null);
+  nextOtherFilm() {
+    const next = this.otherIndex === null ? 0 : this.otherIndex + 1;
+    this.openOtherFilm(next < this.open.shown?.others.length ? next : null);
   }
 
   askReader() {
@@ -198,7 +198,7 @@ class ReadingPage {
     const { current } = this.navigation;
     Object.assign(lastVisit, { id: current, isReturning: false });
     // A phone has no room for two films.
-    this.beside = innerWidth < 600 ? null : 0;
+    this.otherIndex = innerWidth < 600 ? null : 0;
     history.replaceState(history.state, "", current === null ? location.pathname : `?case=${current}`);
     this.#holdFilms();
     this.client.poller.now();
@@ -207,7 +207,7 @@ class ReadingPage {
 
   #holdFilms() {
     const { current, queue, asked } = this.navigation;
-    this.cache.holdFilms([current, ...(queue ?? []), ...asked.near], this.beside);
+    this.cache.holdFilms([current, ...(queue ?? []), ...asked.near], this.otherIndex);
   }
 
   #fetchFilm(stamp) {

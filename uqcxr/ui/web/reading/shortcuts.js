@@ -55,7 +55,7 @@ export function handleKey(page, pressed, event) {
     z: () => signing.undo(),
     arrowleft: () => page.back(),
     arrowright: () => page.skip(),
-    b: () => page.nextBeside(),
+    b: () => page.nextOtherFilm(),
     d: () => page.toggleDetails(),
     w: () => page.leave(),
   }[key];
