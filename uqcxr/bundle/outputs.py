@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from uqcxr.datasets.labels import finding_columns
 from uqcxr.findings import NIH_NAMES
 
-_NUMBERS = ("weight", "age", "sample_gap")
+_NUMBERS = ("age", "sample_gap")
 BY_MEMBER = ("logits", "abnormal_logits", "dropout_logits", "age_means", "age_sigmas")
 _HALF_PRECISION = ("dropout_logits", "region_boxes", "features")
 
@@ -119,10 +119,13 @@ class Outputs:
 def read_stored_csv(data: bytes, findings: Iterable[str]) -> pd.DataFrame:
     """Read a table as it was written: all but the numbers is text, so `NA` or `007` stays so."""
     numbers: dict[str, type] = dict.fromkeys((*_NUMBERS, *findings), np.float64)
-    return pd.read_csv(
+    table = pd.read_csv(
         io.BytesIO(data),
         dtype=defaultdict(lambda: str, numbers),
         keep_default_na=False,
-        float_precision="round_trip",
         na_values={column: [""] for column in numbers},
     )
+    # Read as text, since some versions of pandas lose the last digit, and a refit would differ.
+    if "weight" in table:
+        table["weight"] = np.array(table["weight"].tolist(), np.float64)
+    return table
