@@ -9,6 +9,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from tests.browser.driving import open_analyse, upload, wait_for_film
+from tests.browser.reading_page import open_reading, press, queue_up, wait_for_case
 from uqcxr.examples import offline_example
 from uqcxr.imaging.decoding import read_film
 
@@ -165,3 +166,13 @@ def test_every_kind_of_map_can_be_shown(viewer):
         assert np.ptp(shown[..., :3], axis=2).max() > 0
         assert not any(np.array_equal(shown, each) for each in seen)
         seen.append(shown)
+
+
+def test_one_cases_film_never_counts_as_painted_for_the_next(site, store, page):
+    first, second = queue_up(store, 2)
+    wait_for_case(open_reading(page, site), first)
+    # No frame comes, as on a busy machine, so what was painted is still the first case's film.
+    page.evaluate("() => { requestAnimationFrame = () => 1; }")
+    press(page, "r Enter")
+    page.locator(f".reading-page[data-case='{second}']").wait_for()
+    assert page.locator(".pane.current .viewer.painted").count() == 0

@@ -34,6 +34,8 @@ export class Screen extends EventTarget {
   show(film) {
     this.film = film;
     this.sampledAs = "";
+    // Until the next frame, the canvas holds another film.
+    this.onPaint(null);
     this.resetWindow();
     this.dispatchEvent(new Event("film"));
   }
