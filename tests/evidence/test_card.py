@@ -4,7 +4,7 @@ from tests.evidence.made_up import OWN_FINDINGS, write_bundle
 from uqcxr.bundle import FITTED
 from uqcxr.bundle.fitted import Settings
 from uqcxr.calibration.fitting import fit
-from uqcxr.evidence import scores
+from uqcxr.evidence import outlines, scores
 from uqcxr.evidence.card import headlines, model_card
 from uqcxr.evidence.metric_tables import pick, written
 from uqcxr.evidence.source import Scored
@@ -19,6 +19,20 @@ def test_the_card_says_what_the_weights_saw_and_how_each_member_scores(bundle, s
     assert "supervised with 7 boxes" in card
     assert "by priority, up to 30% of all" in card
     assert written(pick(scores.by_member(source), "auroc", "second")) in row
+
+
+def test_one_row_gives_a_findings_auroc_and_how_well_it_is_placed(bundle, source):
+    boxed = outlines.pointing(source)["name"].iloc[0]
+    (row,) = (line for line in model_card(bundle).splitlines() if line.startswith(f"| {boxed} |"))
+    assert written(pick(scores.full_table(source), "auroc", boxed)) in row
+    assert written(pick(outlines.pointing(source), "pointing", boxed)) in row
+    assert written(pick(outlines.overlap(source), "overlap", boxed)) in row
+
+
+def test_only_weights_trained_on_nih_credit_it(tmp_path):
+    for name, training in (("nih", {"source": "NIH ChestX-ray14"}), ("other", {})):
+        card = model_card(write_bundle(tmp_path / name, training=training))
+        assert ("NIH Clinical Center" in card) == (name == "nih")
 
 
 def test_the_card_follows_the_bundles_own_findings(tmp_path):

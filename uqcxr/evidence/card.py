@@ -1,4 +1,4 @@
-"""The model card, written from what a bundle holds."""
+"""The model card, written from what a bundle holds. `uqcxr evaluate` prints the full tables."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -13,7 +13,7 @@ from uqcxr.errors import MissingEvidenceError
 from uqcxr.evidence import answers, decisions, outlines, scores, summary
 from uqcxr.evidence.ages import AGE, age_metrics
 from uqcxr.evidence.loading import from_bundle
-from uqcxr.evidence.metric_tables import ALL, pick, widened, written
+from uqcxr.evidence.metric_tables import ALL, pick, stack, widened, written
 from uqcxr.evidence.radiologists import ABNORMAL
 from uqcxr.evidence.source import Source
 from uqcxr.findings import NIH_NAMES, display_name
@@ -21,12 +21,19 @@ from uqcxr.results import NOT_A_DEVICE
 
 _ALL_OF_NIH = 112_120
 _FULL_SIZE = 1024
-_BY_FINDING = ("positives", "auroc", "auprc", "f1", "ece")
-_SECTIONS = (
-    *("macro", "findings", "calls", "healthy", "pointing", "overlap", "anatomy", "external"),
-    *("chexnet", "radiologists", "abnormal", "readers", "tiers", "triage", "triage_within_budget"),
-    *("gate", "notices", "age"),
-)
+_MAIN_SETTINGS = ("epochs", "optimiser", "start_from")
+# Of each section of `summary`, the metrics that the card repeats. None stands for all of them.
+_BY_FINDING = {"findings": ("auroc",), "pointing": ("pointing",), "overlap": ("overlap",)}
+_SECTIONS: dict[str, tuple[str, ...] | None] = {
+    "calls": None,
+    "healthy": None,
+    "triage": None,
+    "triage_within_budget": None,
+    "gate": ("refused",),
+    "chexnet": None,
+    "radiologists": None,
+    "readers": None,
+}
 
 
 def model_card(bundle: Bundle, test: Source | None = None) -> str:
@@ -41,6 +48,7 @@ def model_card(bundle: Bundle, test: Source | None = None) -> str:
         _members(bundle, test),
         _recipe(bundle),
         *([_results(test), _questions(test)] if test else []),
+        _credits(bundle),
     )
     return "\n\n".join(block for part in parts for block in part) + "\n"
 
@@ -105,15 +113,13 @@ def _headlines(test: Source | None) -> Iterator[str]:
 
 
 def _purpose(bundle: Bundle) -> Iterator[str]:
-    kinds = sorted({member.architecture for member in bundle.members})
     own = _escaped(", ".join(map(display_name, bundle.finding_names)))
     findings = "NIH's 14 findings" if bundle.finding_names == NIH_NAMES else own
     yield "# Model card"
     yield (
         f"Bundle `{bundle.id}`: {len(bundle.members)} member{'s' * (len(bundle.members) > 1)} "
-        f"({', '.join(f'`{kind}`' for kind in kinds)}) for {findings} on frontal chest "
-        f"X-rays of adults. It is meant as a second reader in research. {NOT_A_DEVICE} "
-        "`uqcxr card` writes this page from the bundle."
+        f"for {findings} on frontal chest X-rays of adults, meant as a second reader. "
+        f"{NOT_A_DEVICE} `uqcxr card` writes this page, and `uqcxr evaluate` prints every figure."
     )
 
 
@@ -195,14 +201,13 @@ def _members(bundle: Bundle, test: Source | None) -> Iterator[str]:
         member.name: {
             "Architecture": member.architecture,
             "Loss": member.loss or "",
-            "Seed": "" if member.seed is None else str(member.seed),
             "Input": str(member.preprocessing.size),
         }
         for member in bundle.members
     }
     table = pd.DataFrame(described).T
     if test and (scored := summary.section(test, "members")):
-        rows = scored.table[scored.table["metric"] != "difference"]
+        rows = scored.table[scored.table["metric"] == "auroc"]
         table = pd.concat([table, widened(rows)], axis=1).fillna("")
     yield "## Members"
     if selection := bundle.manifest.training.get("selection"):
@@ -217,9 +222,10 @@ def _recipe(bundle: Bundle) -> Iterator[str]:
     values = {
         str(name): " / ".join(dict.fromkeys(map(_setting, column)))
         for name, column in settings.items()
+        if name in _MAIN_SETTINGS
     }
     yield "## Recipe"
-    yield "Where members differ, each value is given. The manifest has each member's own."
+    yield "Where members differ, each value is given. The manifest has every setting."
     yield _markdown(pd.DataFrame({"Value": values}), "Setting")
 
 
@@ -227,27 +233,46 @@ def _results(test: Source) -> Iterator[str]:
     yield "## Results"
     yield (
         f"On the test films: {test.sample}. In brackets are 95% intervals from resampling "
-        f"patients. {summary.threshold_note(test)} Films that the gate refuses are scored too."
+        "patients. Films that the gate refuses are scored too."
     )
     yield from test.warnings
-    for key in _SECTIONS:
+    by_finding = [
+        _only(section.table, metrics)
+        for key, metrics in _BY_FINDING.items()
+        if (section := summary.section(test, key))
+    ]
+    table = stack(*by_finding)
+    yield _markdown(widened(table[table["name"] != ALL], test.findings), "")
+    if "overlap" in set(table["metric"]):
+        yield "A box with no region shown counts as 0."
+    for key, metrics in _SECTIONS.items():
         if section := summary.section(test, key):
-            table = section.table
-            if key == "findings":
-                table = table[table["metric"].isin(_BY_FINDING)]
-            elif key in {"calls", "chexnet", "radiologists"}:
+            table = _only(section.table, metrics)
+            if key in {"calls", "chexnet", "radiologists"}:
                 table = table[table["name"] == ALL]
             wide = widened(table, test.findings)
             yield f"### {section.title}"
-            if key == "overlap":
-                yield f"A box with no region counts as 0. {outlines.SHOWN}"
             yield _markdown(wide.T if len(wide) == 1 else wide, "")
+
+
+def _only(table: pd.DataFrame, metrics: tuple[str, ...] | None) -> pd.DataFrame:
+    return table if metrics is None else table[table["metric"].isin(metrics)]
 
 
 def _questions(test: Source) -> Iterator[str]:
     if found := answers.all_answers(test):
         yield "## What the uncertainty tells"
         yield "\n".join(f"- {_escaped(sentence)}" for sentence in found)
+
+
+def _credits(bundle: Bundle) -> Iterator[str]:
+    if bundle.manifest.training.get("source"):
+        yield "## Credits"
+        yield (
+            "The training films are from "
+            "[ChestX-ray14](https://nihcc.app.box.com/v/ChestXray-NIHCC), provided by the NIH "
+            "Clinical Center (Wang et al., CVPR 2017). The app's About page credits the other data."
+        )
 
 
 def _recipes(bundle: Bundle) -> dict[str, dict[str, Any]]:
