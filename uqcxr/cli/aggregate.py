@@ -12,7 +12,16 @@ def aggregate(
     data: Annotated[Path, typer.Option(metavar="FOLDER", help="Holds nih/ and out_of_scope/.")],
     bundle: BundleOption = None,
 ) -> None:
-    """Store a bundle's metrics against radiologists and CheXNet, and on out-of-scope films."""
+    """Store a bundle's metrics against radiologists and CheXNet, and on out-of-scope films.
+
+    Only totals are stored, and calibrating again discards them. Each part of FOLDER is optional:
+
+    \b
+    nih/radiologist_labels.csv    the majority's labels, and any Abnormal column
+    nih/radiologist_reads.csv     each reader's labels, with a Reader ID column
+    nih/chexnet_predictions.csv   CheXNet's probabilities
+    out_of_scope/KIND/            pictures that the gate should refuse
+    """
     from uqcxr.bundle import Bundle
     from uqcxr.evidence.aggregates import write_aggregates
     from uqcxr.evidence.aggregating import compute_aggregates

@@ -52,7 +52,20 @@ def calibrate(
         str | None, typer.Option(metavar="A,B", help="Findings to give no answer for.")
     ] = None,
 ) -> None:
-    """Fit probabilities, calls and triage, and show before and after on held-out patients."""
+    """Fit probabilities, calls and triage, and show before and after on held-out patients.
+
+    With --data, it fits on the table's val split and holds out test. Without val, it fits on the
+    other splits. With no splits, or only test, it holds out 30% of the patients. Films that the
+    gate refuses are left out. Outlines are refitted only on as many boxes as the last fit had, and
+    `abnormal` only on 100 or more second opinions.
+
+    A bundle remembers its rates, its budget and its urgent and left-out findings, so a later run
+    changes only what you name. But --data clears earlier prevalences, a run without --unlabelled
+    sets the budget on val again, and the tables of `uqcxr aggregate` are dropped.
+
+    Nothing is written until all is fitted. The shipped bundle needs --out, as does one that was
+    calibrated on other films.
+    """
     folders = _named_folders(external or [])
 
     from uqcxr.bundle import Bundle

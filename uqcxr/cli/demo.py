@@ -36,7 +36,11 @@ def demo(
     ] = None,
     browser: Annotated[bool, typer.Option(help="Open the app, if there is a desktop.")] = True,
 ) -> None:
-    """Show the app on public films, with a tour. They are fetched once (10 MB); no case is kept."""
+    """Show the app on public films, with a tour. They are fetched once (10 MB); no case is kept.
+
+    It listens on this computer only, and may run beside `uqcxr serve`. The films were chosen for
+    the shipped model. After --all, `uqcxr serve` shows them on its Errors page too.
+    """
     if all_films and offline:
         raise typer.BadParameter("--all downloads films, which --offline forbids.")
     if not offline:

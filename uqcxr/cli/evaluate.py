@@ -58,7 +58,14 @@ def evaluate(
         str | None, typer.Option(metavar="NAME", help="Keep the run, for the pages to open.")
     ] = None,
 ) -> None:
-    """Score a bundle's stored test outputs, a labelled folder, or any model's predictions."""
+    """Score a bundle's stored test outputs, a labelled folder, or any model's predictions.
+
+    The metrics include the paper's Tables I to V. With --data, the default split is test, if there
+    is one. With --predictions, --bundle names the model whose training patients to warn of.
+
+    A saved run lies in runs/ in the data folder, outlives its bundle and is never written over;
+    delete its file to remove it. A report needs no network and names no film.
+    """
     if (predictions is None) != (labels is None):
         raise RunError("--predictions and --labels go together.")
     if predictions and data:

@@ -16,7 +16,11 @@ def examples(
         bool, typer.Option("--offline", help="List those at hand, and download nothing.")
     ] = False,
 ) -> None:
-    """Download twelve public NIH films (5 MB), and print the path of every example."""
+    """Download twelve public NIH films (5 MB), and print the path of every example.
+
+    They go into examples/ in the data folder, if their SHA-256 is right. Behind a firewall, set
+    UQCXR_EXAMPLES_MIRROR to the address of a folder that holds them.
+    """
     from uqcxr.examples import available_examples
 
     if not (offline or fetch("examples")):

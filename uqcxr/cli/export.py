@@ -32,7 +32,11 @@ _Hide = Annotated[
 
 @app.command()
 def csv(file: _File, hide_identities: _Hide = False) -> None:
-    """A row a case: the model's results, and the verdicts as labels with their weights."""
+    """A row a case: the model's results, and the verdicts as labels with their weights.
+
+    It has no patient's name or ID, but its file names, notes and reports may. It serves as --data
+    if the films lie under its folder and their names are unique; otherwise export the dataset.
+    """
     from uqcxr.review.exports.spreadsheets import write_cases
 
     _table(file, "cases", partial(write_cases, hide_identities=hide_identities))
@@ -40,7 +44,10 @@ def csv(file: _File, hide_identities: _Hide = False) -> None:
 
 @app.command()
 def history(file: _File, hide_identities: _Hide = False) -> None:
-    """A CSV with a row for every first read, signature, undo and call."""
+    """A CSV with a row for every first read, signature, undo and record of who was told.
+
+    `acted` is when the reader acted, and `recorded` is when the server heard of it.
+    """
     from uqcxr.review.exports.spreadsheets import write_history
 
     _table(file, "history", partial(write_history, hide_identities=hide_identities))
@@ -56,7 +63,14 @@ def access(file: _File) -> None:
 
 @app.command()
 def dataset(folder: _Folder) -> None:
-    """The signed films, labels and boxes, for calibrate, evaluate and train --data."""
+    """The signed films, labels and boxes, for calibrate, evaluate and train --data.
+
+    boxes.csv has the drawn boxes and accepted outlines of findings that are marked present, in
+    fractions of the file's own picture, before any turn.
+
+    An earlier export in FOLDER is brought up to date, and loses its films of cases since deleted or
+    unsigned. A purged film stays in a folder that has it, and is left out of a new one.
+    """
     from uqcxr.review.access_log import log_exported
     from uqcxr.review.exports.files import write_dataset
     from uqcxr.review.store import open_store
@@ -81,7 +95,10 @@ def pdf(folder: _Folder, case: _Cases = None, hide_identities: _Hide = False) ->
 
 @app.command()
 def dicom(folder: _Folder, case: _Cases = None) -> None:
-    """A Structured Report and pictures for each analysed or signed DICOM film."""
+    """A Structured Report and pictures for each analysed or signed DICOM film.
+
+    They are not anonymised. A finding that readers marked absent gets no outline or heatmap.
+    """
     from uqcxr.review.exports.files import dicom_files
 
     _each_case(folder, case, "dicom", dicom_files, lambda it: it.has_dicom_export or it.is_damaged)

@@ -47,7 +47,25 @@ def import_(
         str | None, typer.Option(metavar="R,G,B", help="What they are then divided by.")
     ] = None,
 ) -> None:
-    """Make a bundle from models that were trained elsewhere."""
+    """Make a bundle from models that were trained elsewhere.
+
+    Films are prepared as the model's own library does, and for ONNX stretched, with ImageNet's
+    statistics. --source replaces that, and --size, --mean and --std change one part.
+
+    \b
+    paper            CLAHE, then the central 224 of 256 pixels (B2: 260 of 288;
+                     B3: 300 of 328); labels in alphabetical order
+    chexnet          the central 224 of 256 pixels; labels in NIH's order
+    imagenet         stretched to a square; needs --labels
+    torchxrayvision  the central square, from -1024 to 1024; its 18 labels
+
+    A label that means one of NIH's findings becomes that finding, and any other keeps its name. A
+    blank label leaves its output out, as do `No finding` and `Normal`. An ONNX file's last sigmoid
+    is undone. Under a softmax, each class gets its log-odds against the others.
+
+    Only a DenseNet-121 or an EfficientNet-B0 to B4 runs on a GPU, gives Grad-CAM++, or can be a
+    parent or teacher in training.
+    """
     if source == "paper" and (labels or "").casefold() == "nih":
         raise typer.BadParameter(
             "the paper's checkpoints have their outputs in alphabetical order, so leave it out. "

@@ -28,7 +28,14 @@ def ingest(
     ] = False,
     bundle: BundleOption = None,
 ) -> None:
-    """Add films to the worklist. The same command resumes a run that was stopped."""
+    """Add films to the worklist. The same command resumes a run that was stopped.
+
+    The same pixels, patient and day are one case, whatever the file's name or UID. A file, ZIP or
+    CD that arrived only in part is a case to read manually, which goes when the rest arrives.
+
+    --watch reads a file once it has been still for 2 seconds, new files first. It leaves out the
+    films of deleted cases; to bring one back, ingest it without --watch.
+    """
     from uqcxr.imaging.sources import find_inputs
     from uqcxr.review.ingest import ingest as ingest_inputs
     from uqcxr.review.settings import site_analyzer

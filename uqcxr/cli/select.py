@@ -16,7 +16,11 @@ def select(
     out: NewBundleOption,
     size: Annotated[int, typer.Option(min=1, help="How many members to keep.")] = 9,
 ) -> None:
-    """Choose an ensemble from a pool of members, on val, for accuracy and diversity."""
+    """Choose an ensemble from a pool of members, on val, for accuracy and diversity.
+
+    The member that is missed least is dropped until --size are left. The last of an architecture or
+    of a loss stays, and a member that another went on from goes first.
+    """
     from dataclasses import asdict, replace
     from tempfile import TemporaryDirectory
 

@@ -37,7 +37,20 @@ def train(
         int | None, typer.Option(min=3, help="Try the recipe on this many patients.")
     ] = None,
 ) -> None:
-    """Train a recipe's members. The same command resumes a run that was stopped."""
+    """Train a recipe's members. The same command resumes a run that was stopped.
+
+    A run is saved every minute, and ends with the weights of an unbroken one. Pretrained weights
+    come from Hugging Face on first use. A finding with no positive training film gets no answer.
+
+    Films are prepared once into the run's folder, which takes 6.1 GB for all of NIH at 224 pixels.
+    The frozen recipe's features take 0.2 MB a film for a ViT-S, and 0.4 MB for a ViT-B.
+
+    On a CPU, start the command once for each core with OMP_NUM_THREADS=1: each takes a member that
+    no other has. On several machines, use torchrun or Accelerate with --out on a shared disk.
+
+    --masks holds images/ and masks/, with at least five films under the same names. A mask is 85 in
+    the right lung, 170 in the left and 255 in the heart. The recipe needs an [anatomy] table.
+    """
     from uqcxr.bundle import Bundle
     from uqcxr.datasets.folders import read_dataset
     from uqcxr.training.frozen import train_frozen

@@ -10,7 +10,11 @@ from uqcxr.errors import ExportError
 
 
 def status() -> None:
-    """Show the last film, the backlog, failed sends and free disk. Exits with 1 on a warning."""
+    """Show the last film, the backlog, failed sends and free disk. Exits with 1 on a warning.
+
+    It warns, as the pages do, when no film has come for quiet_minutes, a send fails, a film or
+    result has waited ten minutes, a followed folder has gone, or less than 2 GB is free.
+    """
     from uqcxr.pacs.status import read_status
     from uqcxr.review.store import open_store
 
@@ -30,7 +34,11 @@ def reroute(
     ] = None,
     drop: Annotated[bool, typer.Option("--drop", help="Send its results nowhere.")] = False,
 ) -> None:
-    """Redirect or drop the results of a destination that was renamed or removed."""
+    """Redirect or drop the results of a destination that was renamed or removed.
+
+    Results are queued by AE title, so a new host or port needs only a new send_to. Unsent results
+    and later signatures follow; what OLD already has is not sent again.
+    """
     from uqcxr.review import deliveries
     from uqcxr.review.settings import ae_title, site_settings
     from uqcxr.review.store import open_store
@@ -58,7 +66,12 @@ def purge(
         bool | None, typer.Option(help="Also those still to be read. By default, purge_unread.")
     ] = None,
 ) -> None:
-    """Erase the films that arrived over N days ago. Their results and verdicts stay."""
+    """Erase the films that arrived over N days ago. Their results and verdicts stay.
+
+    A film stays while its results are unsent. Without --unread, so does one that is still to be
+    read, or whose critical finding nobody has been told of. SQLite's file shrinks at once.
+    PostgreSQL reuses the space, and `VACUUM FULL films` returns it.
+    """
     from uqcxr.review import retention
     from uqcxr.review.settings import load_settings
     from uqcxr.review.store import open_store

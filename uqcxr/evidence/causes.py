@@ -38,6 +38,9 @@ def tested_slices(source: Source) -> pd.DataFrame:
     """Return a row for each finding and group that is large enough, the most surely worse first.
 
     `q` is the false discovery rate at which it would be listed (Benjamini and Hochberg).
+
+    `others` is the AUROC within the column's other groups, and `p` is one-sided. A name that ends
+    in `_low` or `_high` is an end of a 95% interval.
     """
     from scipy.stats import false_discovery_control  # It is slow to import.
 

@@ -1,6 +1,10 @@
 """Films that are one picture in two splits, such as a resized or recompressed copy.
 
 The members' features cannot tell these from another film of the same chest, so pixels are compared.
+
+A copy that was mirrored, turned, or cropped by about 1% a side is missed. In NIH's train and val
+films, 31,444 pairs of one patient's different films correlated at 0.71 at most, and 60 films at
+0.86 or more with their own copies at 128 pixels or JPEG quality 20. The limit lies between.
 """
 
 from collections.abc import Iterator

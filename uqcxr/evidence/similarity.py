@@ -1,4 +1,8 @@
-"""Which films the model sees as alike."""
+"""Which films the model sees as alike.
+
+Alike means near in the first member's features. On their plane of two principal components, films
+that are far apart differ, while neighbours may not be alike.
+"""
 
 import numpy as np
 from numpy.typing import NDArray

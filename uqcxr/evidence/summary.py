@@ -39,7 +39,12 @@ def section(source: Source, key: str) -> Section | None:
 
 
 def to_json(source: Source) -> dict[str, Any]:
-    """Return the object that `uqcxr evaluate --json` prints."""
+    """Return the object that `uqcxr evaluate --json` prints.
+
+    Each section holds its metrics, their `intervals`, and `not_estimable`, the names of those that
+    are null. `slices` and `shortcuts` are lists of the rows that `causes` gives, and `duplicates`
+    is null where none were sought.
+    """
     tables = {each.key: nested(each.table) for each in sections(source)}
     tables["findings"].pop(ALL)
     return {

@@ -1,4 +1,14 @@
-"""A TOML file that says which members to train, and how."""
+"""A TOML file that says which members to train, and how.
+
+A member's own settings are those of `models.spec.MemberSpec`, and its `training` is `Training`.
+What val suggested, from single runs whose differences are mostly within its noise:
+
+- A crop to the lungs does no worse than the whole film at a larger size.
+- Muon and AdamW are alike. Averaged weights and ImageNet-22k backbones gain nothing.
+- Synthetic pneumothoraces seem to help the map find one, and not the logit.
+- Freezing the first stage and the depthwise kernels saves half of a CPU's time.
+- More and sharper films should help more than a longer schedule.
+"""
 
 import tomllib
 from collections.abc import Sequence

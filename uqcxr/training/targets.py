@@ -1,4 +1,8 @@
-"""What a member is taught of each film: its labels, amended by radiologists and by teachers."""
+"""What a member is taught of each film: its labels, amended by radiologists and by teachers.
+
+With second opinions, findings on a film that radiologists called normal are masked. A pneumothorax
+is 1 if they confirmed it and 0.4 if not. Films that are turned or not frontal are left out.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -1,4 +1,9 @@
-"""From the members' logits to one probability: the product's method, and those it is set beside."""
+"""From the members' logits to one probability: the product's method, and those it is set beside.
+
+The product answers with the weighted mean of the calibrated members. It is compared with the first
+member alone, that member's MC dropout, the paper's plain mean of raw sigmoids, temperature scaling,
+the calibrated members' equal mean, and stacking by ridge logistic regression.
+"""
 
 from typing import Literal
 

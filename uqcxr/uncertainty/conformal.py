@@ -1,4 +1,8 @@
-"""Calls with target error rates: two class-conditional conformal thresholds for each finding."""
+"""Calls with target error rates: two class-conditional conformal thresholds for each finding.
+
+The rates hold on average over validation sets, for patients like val's. Patients are counted by
+effective sample size, so uneven weights raise the number that a threshold needs.
+"""
 
 import math
 from collections.abc import Mapping

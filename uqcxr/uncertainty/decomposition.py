@@ -1,4 +1,8 @@
-"""Splitting an ensemble's uncertainty into what the film leaves open and what the members do."""
+"""Splitting an ensemble's uncertainty into what the film leaves open and what the members do.
+
+The probability fixes the total. So whatever the aleatoric part tells beyond the probability is the
+epistemic part with its sign turned. With one member, that part is 0 and says nothing.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,10 @@
-"""HypUC (hyperfine uncertainty calibration) of the age that a film suggests. Ages are in years."""
+"""HypUC (hyperfine uncertainty calibration) of the age that a film suggests. Ages are in years.
+
+The members' Gaussians are mixed. Sigma then gets one global scale by maximum likelihood, and a
+scale for each bin of predicted age. An entropy filter sets the widest estimates aside, and boosted
+trees choose an age band. Coverage holds by predicted age. By true age it is lower at the extremes,
+since a best estimate leans towards the common ages.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
