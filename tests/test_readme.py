@@ -9,6 +9,7 @@ from uqcxr.evidence.loading import from_bundle
 from uqcxr.paths import DEFAULT_BUNDLE
 
 ROOT = Path(__file__).resolve().parent.parent
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +30,16 @@ def test_the_headline_figures_are_the_shipped_bundles(page, heading, measured):
 def test_the_card_is_of_the_shipped_bundle():
     card = (ROOT / "docs/model-card.md").read_text("utf-8")
     assert f"Bundle `{uqcxr.Bundle(DEFAULT_BUNDLE).id}`" in card
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_to_a_file_and_its_heading(page):
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / (name or page.name)
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in {re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings}
 
 
 def test_every_public_name_is_there():
