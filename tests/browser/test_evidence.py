@@ -35,6 +35,7 @@ CanvasRenderingContext2D.prototype.fillText = function (text, ...place) {
   window.written.push(text);
   fillText.call(this, text, ...place);
 };"""
+HAS_SEEN = "async (film) => (await import('/scripts/shared/seen.js')).hasSeen('Dr B', film)"
 FIRST_WORDS = {page: tabs[0].panels[0].title for page, tabs in PAGES.items()} | {
     "Errors": "Labelled:"
 }
@@ -201,8 +202,18 @@ def test_a_case_opened_on_the_errors_page_is_logged_and_no_longer_read_blind(pag
         logged = database.execute("SELECT what FROM accesses WHERE case_id = 3").fetchall()
         (digest,) = database.execute("SELECT sha256 FROM cases WHERE id = 3").fetchone()
     assert logged == [("opened",)]
-    has_seen = "async (film) => (await import('/scripts/shared/seen.js')).hasSeen('Dr B', film)"
-    assert page.evaluate(has_seen, digest[:16])
+    assert page.evaluate(HAS_SEEN, digest[:16])
+
+
+@pytest.mark.parametrize("layout", ["list", "gallery"])
+def test_a_case_that_the_errors_page_only_lists_is_no_longer_read_blind(page, site, layout):
+    address = f"errors?source=verdicts&finding=Effusion&label=present&film=case-3&layout={layout}"
+    visit(page, site, address, "2 of 3 films")
+    expect(page.get_by_role("listbox", name="Films").get_by_role("option")).to_have_count(2)
+    page.wait_for_function("() => JSON.parse(localStorage['uqcxr.seen.'] ?? '[]').length > 1")
+    with closing(sqlite3.connect(site.home / "worklist" / "cases.sqlite")) as database:
+        digests = database.execute("SELECT sha256 FROM cases ORDER BY id").fetchall()
+    assert [page.evaluate(HAS_SEEN, digest[:16]) for (digest,) in digests] == [True, False, True]
 
 
 def test_the_gallery_pages_through_a_selection_and_leads_to_similar_films(

@@ -1,5 +1,6 @@
 """Finding cases: the filtered list, its counts, and the next ones to read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -91,6 +92,13 @@ def count_cases(store: Store, wanted: CaseFilter) -> dict[State, int]:
 def case_ids(store: Store, wanted: CaseFilter, *, limit: int | None = None) -> list[int]:
     with store.database.reading() as connection:
         return list(connection.scalars(wanted.ids().limit(limit)))
+
+
+def file_digests(store: Store, ids: Sequence[int]) -> dict[int, str | None]:
+    """Return the SHA-256 of each case's file, without the cost of reading its result."""
+    with store.database.reading() as connection:
+        rows = connection.execute(sa.select(cases.c.id, cases.c.sha256).where(cases.c.id.in_(ids)))
+        return {row.id: row.sha256 for row in rows}
 
 
 def list_cases(store: Store, wanted: CaseFilter, *, start: int = 0, limit: int = 50) -> Listing:

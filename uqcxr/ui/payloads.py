@@ -47,7 +47,11 @@ def film_response(film: Film) -> Response:
 
 def film_mark(analysis: Analysis) -> str | None:
     """Return what a browser remembers of a film on which it has shown the model's answer."""
-    return analysis.sha256[:16] if analysis.sha256 and analysis.status == "ok" else None
+    return digest_mark(analysis.sha256) if analysis.status == "ok" else None
+
+
+def digest_mark(sha256: str | None) -> str | None:
+    return sha256 and sha256[:16]
 
 
 def thumbnail(film: Film, side: int = arrival.THUMBNAIL_SIDE) -> str:

@@ -23,6 +23,7 @@ from uqcxr.evidence.filters import (
     row_of,
     with_uncertainty,
 )
+from uqcxr.evidence.source import Source
 from uqcxr.findings import display_name
 from uqcxr.plots import markup
 from uqcxr.plots.chart import View, spreadsheet, table_name
@@ -35,6 +36,7 @@ from uqcxr.ui.evidence import address
 from uqcxr.ui.evidence.film_folders import HOW_TO_GET_FILMS, films_at_hand, show_folder_setting
 from uqcxr.ui.evidence.open_film import film_details, show_film
 from uqcxr.ui.evidence.thumbnails import Origin, offer_pictures, picture_id
+from uqcxr.ui.payloads import digest_mark
 from uqcxr.ui.text import plain
 
 _LIST_ROWS, _GALLERY_TILES = 500, 24
@@ -117,6 +119,8 @@ def _show_list(listing: _Listing) -> None:
         _items(listing, start + size, origins)  # The browser fetches the next page's ahead.
     data = {
         "films": films,
+        "seen": _film_marks(source, [film["row"] for film in films]),
+        "account": access.account(),
         "isGallery": listing.is_gallery,
         "opened": listing.token_at(listing.place),
         "before": listing.token_at(start - 1),
@@ -164,6 +168,19 @@ def _items(listing: _Listing, start: int, origins: list[Origin]) -> list[dict[st
             }
         items.append(item)
     return items
+
+
+def _film_marks(source: Source, rows: list[int]) -> list[str | None]:
+    """A row gives the model's answer away, so no later read of a case that it lists is blind."""
+    if source.cases is None:
+        return []
+    # Other sources never open the database.
+    from uqcxr.review.listing import file_digests
+    from uqcxr.review.store import open_store
+
+    ids = source.cases[rows].tolist()
+    digests = file_digests(open_store(), ids)
+    return [digest_mark(digests.get(each)) for each in ids]
 
 
 def _marking(listing: _Listing) -> dict[str, Any]:

@@ -4,6 +4,8 @@ import { call, reasonOf, saveFile } from "../shared/client.js";
 import { askInDialog, kbd } from "../shared/controls.js";
 import { button, el, fill, mounted, whenChanged } from "../shared/dom.js";
 import { listenForKeys } from "../shared/keys.js";
+import { preferences } from "../shared/preferences.js";
+import { noteSeenInView } from "../shared/seen.js";
 import { LabelMarks, TAGS } from "./label-marks.js";
 import { Thumbnails } from "./thumbnails.js";
 
@@ -30,7 +32,7 @@ class FilmList {
   }
 
   update(data) {
-    const { films, isGallery, opened, marking, pictures } = data;
+    const { films, isGallery, opened, marking, pictures, seen, account } = data;
     const wasOpened = this.data?.opened;
     this.data = data;
     if (marking?.labels !== this.labels?.labels) {
@@ -49,6 +51,8 @@ class FilmList {
         this.list,
         this.items.map((item, place) => [item, copies[place]]),
       );
+      this.sight?.disconnect();
+      if (seen.length) this.sight = noteSeenInView(() => account || preferences().reader, this.items, seen);
     });
     // An answer to an earlier key press must not pull the highlight back.
     if (this.awaited === opened) this.awaited = null;

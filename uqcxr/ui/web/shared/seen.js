@@ -14,3 +14,13 @@ export function noteSeen(reader, films) {
   const fresh = films.filter((film) => film && !seen.includes(film));
   if (fresh.length) remember(localStorage, `seen.${reader}`, [...seen, ...fresh].slice(-MOST_FILMS));
 }
+
+/** Note each of `films` once its element comes into view. Returns the observer, to be disconnected. */
+export function noteSeenInView(readerNow, elements, films) {
+  const sight = new IntersectionObserver((changes) => {
+    const inView = changes.filter((it) => it.isIntersecting).map((it) => films[elements.indexOf(it.target)]);
+    noteSeen(readerNow(), inView);
+  });
+  for (const element of elements) sight.observe(element);
+  return sight;
+}

@@ -5,7 +5,7 @@ import { button, clamp, el, fill, mounted, whenChanged } from "../shared/dom.js"
 import { acceptDrops, filePicker } from "../shared/drops.js";
 import { listenForKeys } from "../shared/keys.js";
 import { isFiltered, onPreferences, preferences, setFilters } from "../shared/preferences.js";
-import { noteSeen } from "../shared/seen.js";
+import { noteSeenInView } from "../shared/seen.js";
 import { WorklistClient } from "../shared/worklist-client.js";
 import { Intake } from "./intake.js";
 import { caseRow, HEADINGS } from "./rows.js";
@@ -164,7 +164,9 @@ class WorklistPage {
       HEADINGS.map((text) => el("th", { scope: "col" }, text)),
     );
     fill(this.list, el("table", {}, el("thead", {}, head), el("tbody", {}, body)));
-    this.#noteWhatIsSeen(body, rows);
+    const films = rows.map((row) => !row.blind && row.film);
+    this.sight?.disconnect();
+    this.sight = noteSeenInView(() => this.client.signer, body, films);
     this.#point(0);
     const [total, last] = [counts[filters.state], start + rows.length - pinned];
     const turn = (label, step, disabled) =>
@@ -177,19 +179,6 @@ class WorklistPage {
       total > pageSize && [turn("← Previous", -1, start === 0), turn("Next →", 1, start + pageSize >= total)],
       button({ class: "button primary", onclick: () => this.#openCursor() }, "Start reading"),
     );
-  }
-
-  /** A row gives the model's reasons away once it is scrolled into view. */
-  #noteWhatIsSeen(lines, rows) {
-    this.sight?.disconnect();
-    this.sight = new IntersectionObserver((changes) => {
-      const inView = changes.filter((it) => it.isIntersecting).map((it) => rows[lines.indexOf(it.target)]);
-      noteSeen(
-        this.client.signer,
-        inView.filter((row) => !row.blind).map((row) => row.film),
-      );
-    });
-    for (const line of lines) this.sight.observe(line);
   }
 
   #nothing(state) {
