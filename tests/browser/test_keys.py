@@ -14,7 +14,7 @@ from tests.browser.reading_page import (
     wait_for_case,
     wait_until_saved,
 )
-from tests.review.made_up import ALL_ABSENT
+from tests.review.made_up import ALL_ABSENT, add
 from uqcxr.review.cases import standing
 
 pytestmark = pytest.mark.browser
@@ -100,6 +100,21 @@ def test_undo_stays_with_the_case_on_screen_and_says_what_stands(site, store, pa
     press(page, "p Enter z")
     expect(page.locator(".said")).to_contain_text("Your earlier signature stands.")
     assert [verdict.marks for verdict in standing(store.history(second))] == [ALL_ABSENT]
+
+
+@pytest.mark.parametrize("answer", ["Escape", "P a r k Enter"])
+def test_the_key_after_a_dialog_goes_to_the_next_case(site, store, page, answer):
+    critical = add(store, 1, finding="Pneumothorax", tier="critical")
+    later = add(store, 2, priority=0.1)
+    wait_for_case(open_reading(page, site), critical)
+    press(page, "p Enter")
+    # A busy browser tells of the closing only after the keys that follow it.
+    page.get_by_role("dialog", name="Who was told?").evaluate(
+        "it => it.addEventListener('close', (event) => event.stopImmediatePropagation(), true)"
+    )
+    press(page, f"{answer} u")
+    wait_for_case(page, later)
+    assert shown_marks(page) == {"Effusion": "unsure"}
 
 
 def test_a_read_of_a_deleted_case_is_not_called_saved_and_leaves_no_draft(site, store, page):

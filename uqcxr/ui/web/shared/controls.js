@@ -65,15 +65,19 @@ export function menu(label, items) {
 
 /** Show a form in a modal dialog. Resolves with whether it was submitted. */
 export function askInDialog(root, title, ...children) {
-  const form = el("form", { method: "dialog" }, el("h2", {}, title), ...children);
+  const form = el("form", {}, el("h2", {}, title), ...children);
   const dialog = root.appendChild(el("dialog", { "aria-label": title }, form));
   dialog.showModal();
-  return new Promise((resolve) =>
-    dialog.addEventListener("close", () => {
+  return new Promise((resolve) => {
+    // Waiting for "close" would leave the next key to the dialog's field, or to the case that is being left.
+    const end = (event) => {
+      event.preventDefault();
+      dialog.close();
       dialog.remove();
-      resolve(dialog.returnValue === "yes");
-    }),
-  );
+      resolve(event.submitter?.value === "yes");
+    };
+    for (const type of ["submit", "cancel", "close"]) dialog.addEventListener(type, end);
+  });
 }
 
 export async function askReader(root) {
