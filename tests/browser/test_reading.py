@@ -315,7 +315,20 @@ def test_the_list_filters_searches_and_keeps_markup_as_text(site, store, page):
     press(page, "/")
     page.keyboard.type("jane doe\n")
     wait_for_case(page, jane)
-    assert page.url == f"{site.url}/reading?case={jane}"
+    expect(page).to_have_url(f"{site.url}/reading?case={jane}")
+
+
+def test_a_click_is_not_lost_to_a_film_that_arrives_during_it(site, store, page):
+    case_id = add(store, 1)
+    page.goto(f"{site.url}/worklist")
+    page.locator("tbody tr").hover()
+    page.mouse.down()
+    add(store, 2, priority=0.1)
+    # The page asks again only when it has dealt with the last answer.
+    page.wait_for_event("response", lambda it: "api/" in it.url and len(it.json()["rows"]) == 2)
+    page.wait_for_event("request", lambda it: it.url.endswith("worklist/page"))
+    page.mouse.up()
+    wait_for_case(page, case_id)
 
 
 def test_a_case_is_exported_and_deleted(site, store, page):

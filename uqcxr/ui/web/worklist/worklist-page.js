@@ -116,6 +116,11 @@ class WorklistPage {
   }
 
   draw() {
+    // What is replaced between press and release loses its click.
+    if ([this.tabs, this.list, this.paging].some((part) => part.matches(":active"))) {
+      setTimeout(() => this.draw(), 50);
+      return;
+    }
     const [{ listing }, shown] = [this, preferences()];
     const { waiting, failures, isPaused } = intake.uploads;
     const adding = [intake.tally, intake.isBusy, waiting.length, failures.length, isPaused, shown.hideIdentities];
