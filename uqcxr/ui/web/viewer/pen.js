@@ -71,24 +71,30 @@ export class Pen {
     if (overlap(shape, { left: 0, top: 0, ...placement.pane })) this.#labels.push({ text, tone, shape });
   }
 
-  /** Put each label above or below its shape, where it hides no other shape or label if that can be. */
+  /** Put each label above, below or beside its shape, where it hides no other shape or label if that can be. */
   writeLabels() {
     const [{ context }, { pane }, unit] = [this, this.placement, devicePixelRatio];
     const taken = this.#labels.map(({ shape }) => shape);
     context.font = `${13 * unit}px ${this.style.fontFamily}`;
     for (const { text, tone, shape } of this.#labels) {
       const [width, height] = [context.measureText(text).width + 10 * unit, LABEL_HEIGHT * unit];
-      const left = clamp(shape.left + (shape.width - width) / 2, 0, pane.width - width);
+      const left = shape.left + (shape.width - width) / 2;
       const [above, below] = [shape.top - height - 5 * unit, shape.top + shape.height + 5 * unit];
-      const places = [0, 0.5, 1, 1.5, 2]
-        .flatMap((rows) => [above - rows * height, below + rows * height])
-        .map((top) => ({ left, top: clamp(top, 0, pane.height - height), width, height }));
+      const stacked = [0, 0.5, 1, 1.5, 2].flatMap((rows) => [above - rows * height, below + rows * height]);
+      const beside = [shape.left + shape.width + 12 * unit, shape.left - width - 12 * unit];
+      const level = shape.top + (shape.height - height) / 2;
+      const places = [...stacked.map((top) => [left, top]), ...beside.map((x) => [x, level])].map(([x, y]) => ({
+        left: clamp(x, 0, pane.width - width),
+        top: clamp(y, 0, pane.height - height),
+        width,
+        height,
+      }));
       const place = places.find((each) => !taken.some((other) => overlap(each, other))) ?? places[0];
       taken.push(place);
       context.fillStyle = SHADE;
-      context.fillRect(left, place.top, width, height);
+      context.fillRect(place.left, place.top, width, height);
       context.fillStyle = this.#colour(tone);
-      context.fillText(text, left + 5 * unit, place.top + 14 * unit);
+      context.fillText(text, place.left + 5 * unit, place.top + 14 * unit);
     }
   }
 
