@@ -26,6 +26,11 @@ def test_every_suspected_finding_is_named_with_its_side_only_where_that_is_known
     assert (answer.other_reasons(scored), answer.without_suspicion(scored)) == (["A child"], None)
 
 
+def test_what_is_on_both_sides_and_can_be_counted_is_plural():
+    words = [answer.with_side(name, "both") for name in ("Mass", "Nodule", "Edema")]
+    assert words == ["bilateral masses", "bilateral nodules", "bilateral edema"]
+
+
 def test_a_clear_film_is_only_probably_clear():
     clear = analysis(Mass=finding(0.01, "negative")).model_copy(update={"tier": "clear"})
     assert answer.tier_in_words(clear) == "Probably clear"

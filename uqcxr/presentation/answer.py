@@ -17,6 +17,7 @@ TIER_WORDS: dict[Tier, str] = {
     "clear": "Probably clear",
 }
 _WITHOUT_SIDES = ("Cardiomegaly", "Hernia")
+_PLURALS = {"mass": "masses", "nodule": "nodules"}
 
 
 def tier_in_words(analysis: Analysis) -> str:
@@ -68,7 +69,9 @@ def outlined_side(finding: str, result: FindingResult) -> Side | None:
 def with_side(finding: str, side: Side | None) -> str:
     """Return words for the middle of a sentence, such as "bilateral effusion"."""
     name = display_name(finding, in_sentence=True)
-    return f"{'bilateral' if side == 'both' else side} {name}" if side else name
+    if side == "both":
+        return f"bilateral {_PLURALS.get(name, name)}"
+    return f"{side} {name}" if side else name
 
 
 def place(finding: str, region: Region) -> str:
