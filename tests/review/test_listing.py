@@ -206,9 +206,9 @@ def test_a_finding_is_new_or_known_by_the_last_verdict_or_else_call(store):
         for it in cases[1:5]
     ] == [
         ("unlikely", "new"),
-        ("suspected", "known"),
+        ("suspected, right", "known"),
         ("signed absent", "new"),
-        ("suspected", "new"),
+        ("suspected, right", "new"),
     ]
     assert set(previous) == set(ids[1:5])
 

@@ -9,6 +9,7 @@ from typing import Literal
 import sqlalchemy as sa
 
 from uqcxr.imaging.film import FilmDetails
+from uqcxr.presentation.answer import Side
 from uqcxr.results import CALL_WORDS
 from uqcxr.review import identity
 from uqcxr.review.cases import Case, Mark, RecordedAction, agreed_marks, standing
@@ -30,9 +31,16 @@ class Previous:
     def in_words(self, finding: str) -> str | None:
         """Say what readers signed of a finding then, or else what the model called it."""
         if mark := self._mark(finding):
-            return f"signed {mark}"
-        result = self.case.analysis.findings.get(finding)
-        return CALL_WORDS[result.call] if result else None
+            words = f"signed {mark}"
+        elif result := self.case.analysis.findings.get(finding):
+            words = CALL_WORDS[result.call]
+        else:
+            return None
+        sides = self._sides(finding)
+        if len(sides) != 1 or mark == "absent":
+            return words
+        (side,) = sides
+        return f"{words}, {'bilateral' if side == 'both' else side}"
 
     def changes(self, later: Case) -> dict[str, Change]:
         """Say of each finding suspected on a later film whether it was there, on that side."""
@@ -40,18 +48,22 @@ class Previous:
         for finding, side in later.suspected.items():
             if mark := self._mark(finding):
                 was_there = mark == "present"
-                sides = {it.observations.sides.get(finding) for it in self.verdicts} - {None}
             elif self.case.analysis.findings.get(finding):
                 was_there = finding in self.case.suspected
-                sides = {self.case.suspected.get(finding)} - {None}
             else:
                 continue
+            sides = self._sides(finding)
             has_spread = side and sides and sides.isdisjoint((side, "both"))
             changes[finding] = "known" if was_there and not has_spread else "new"
         return changes
 
     def _mark(self, finding: str) -> Mark | None:
         return agreed_marks(self.verdicts).get(finding)
+
+    def _sides(self, finding: str) -> set[Side]:
+        if self._mark(finding):
+            return {side for it in self.verdicts if (side := it.observations.sides.get(finding))}
+        return {side} if (side := self.case.suspected.get(finding)) else set()
 
 
 def same_study(store: Store, case: Case) -> list[Case]:
