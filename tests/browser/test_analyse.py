@@ -99,6 +99,7 @@ def test_a_refused_film_is_shown_unscored_until_it_is_forced(page, server):
 def test_notices_and_flags_are_on_screen(page, server):
     open_analyse(page, server)
     upload(page, ("turned.dcm", small_dicom(2)), ("child.dcm", small_dicom(PatientAge="006M")))
+    expect(page.get_by_role("status")).to_have_text("3 files")
     expect(page.locator(".summary")).to_contain_text("upside down")
     page.locator(".film", has_text="child.dcm").click()
     expect(page.locator(".answer")).to_contain_text("A child by stated age")
@@ -112,6 +113,7 @@ def test_markup_stays_text_and_identities_stay_out_of_addresses_and_the_log(page
     open_analyse(page, server)
     film = small_dicom(PatientName="<b>Quixote", PatientID="<i>ID-4711")
     upload(page, (f"Quixote {MARKUP}", film), (MARKUP, b"text"))
+    expect(page.get_by_role("status")).to_have_text("3 files, 1 not analysed")
     wait_for_film(page, f"Quixote {MARKUP}")
     expect(page.locator(".corner.top.left")).to_contain_text("<b>Quixote<i>ID-4711")
     page.keyboard.press("ArrowRight")
