@@ -11,9 +11,7 @@ export const SIDE_KEYS = { 1: "right", 2: "left", 3: "both" };
 
 const capital = (word) => word[0].toUpperCase() + word.slice(1);
 
-const muted = (words) => el("span", { class: "muted" }, words);
-
-export function findingRow(name, { open, marking }, hasDetails) {
+export function findingRow(name, { open, marking, layout }, hasDetails) {
   const { shown, model, cursor, draft } = open;
   const finding = shown.findings.find((each) => each.name === name);
   const [scored, { read }] = [open.scored(name), draft];
@@ -30,7 +28,11 @@ export function findingRow(name, { open, marking }, hasDetails) {
   const title = el("span", { class: "check-name" }, el("span", {}, finding.label), change && changeBadge(change));
   const parts = [
     isNamed && outlines(row, scored),
-    isNamed && !hasDetails && !scored.outlines.length && scored.maps && muted("no outline: M shows its map"),
+    isNamed &&
+      !hasDetails &&
+      !scored.outlines.length &&
+      scored.maps &&
+      mapOffer(layout.films.heat, cursor.chosen === name),
     finding.hasSides && isSeen(read.marks[name]) && sides(row),
     drawings(row),
     call && earlier,
@@ -77,6 +79,16 @@ function outlines({ name, read, control, isSubject }, scored) {
     ];
     return el("span", { class: `chip ${state === false ? "rejected" : ""}` }, words, choices);
   });
+}
+
+/** For a finding without outlines. M shows the chosen finding's map, so no other row names that key. */
+function mapOffer(heat, isChosen) {
+  const onclick = () => heat.set({ kind: "consensus", isOn: true });
+  return el(
+    "span",
+    { class: "chip" },
+    button({ tabindex: -1, class: null, onclick }, "no outline: show its map", isChosen && kbd("M")),
+  );
 }
 
 function sides({ name, read, control, isSubject }) {

@@ -15,7 +15,8 @@ export const brief = (tone, ...words) => el("div", { class: `brief tone-${tone}`
 /** With `choose(finding)` it names the findings, for a page whose rows do not give their sides. */
 export function answer({ tone, title, meaning, named, reasons }, choose) {
   const link = ({ name, words }) => button({ class: "link", onclick: () => choose(name) }, words);
-  return headline(tone, title, choose && named.length > 0 ? named.map(link) : meaning, ...reasons);
+  // "No finding is suspected" must not head a film that is queued for a possible pneumothorax.
+  return headline(tone, title, named.length > 0 ? choose && named.map(link) : meaning, ...reasons);
 }
 
 export const notices = (texts, isGrave = false) => texts.map((text) => brief(isGrave ? "alert" : "accent", text));
