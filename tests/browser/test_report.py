@@ -13,7 +13,7 @@ from tests.browser.reading_page import (
     wait_until_saved,
 )
 from tests.browser.test_viewer import drag, film_part, picture
-from tests.review.made_up import ALL_ABSENT, add, analysis_of, dicom, with_regions
+from tests.review.made_up import ALL_ABSENT, add, analysis_of, dicom, result, with_regions
 from uqcxr.results import Anatomy
 
 pytestmark = pytest.mark.browser
@@ -75,6 +75,20 @@ def test_what_the_reader_confirms_and_draws_is_drafted_and_signed(site, store, p
     assert seen.ratio.value == pytest.approx(0.5, abs=0.01)
 
 
+def test_a_possible_finding_is_not_denied_and_a_tap_shows_its_map(site, store, new_page):
+    analysis = analysis_of(data := dicom(1), finding="Pneumothorax", tier="doubtful")
+    findings = analysis.findings | {"Pneumothorax": result(0.2)}
+    case_id = store.add(analysis.model_copy(update={"findings": findings}), data).case_id
+    page = open_reading(new_page(1024, has_touch=True), site)
+    wait_for_case(page, case_id)
+    expect(page.locator(".check")).to_contain_text("Pneumothoraxpossible 20%")
+    expect(page.locator(".answer")).to_have_text("Doubtful")
+    page.get_by_role("button", name="show its map").tap()
+    expect(page.locator(".legend-title")).to_have_text("Pneumothorax 20%")
+    page.set_viewport_size({"width": 844, "height": 390})
+    expect(page.locator(".check-head")).to_be_in_viewport(ratio=0.99)
+
+
 def test_an_edited_report_loses_no_word_and_is_not_signed_against_later_marks(site, store, page):
     case_id = add(store, 1)
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
@@ -124,7 +138,7 @@ def test_a_critical_finding_keeps_its_case_open_until_somebody_is_told(site, sto
     page.get_by_text("No case has the study").wait_for()
     page.goto(f"{site.url}/reading?accession=A1")
     wait_for_case(page, case_id)
-    assert page.url == f"{site.url}/reading?case={case_id}"
+    expect(page).to_have_url(f"{site.url}/reading?case={case_id}")
     press(page, "k")
     page.keyboard.type("Dr Park, by phone\n")
     expect(page.locator(".verdict q")).to_have_text("Dr Park, by phone")

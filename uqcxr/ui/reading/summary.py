@@ -50,7 +50,7 @@ def show_summary() -> None:
     st.html(f"<style>{markup.styles()}{_STYLE}</style>")
     figures = {"Cases": counts["all"], "To read": counts["waiting"], "Signed": counts["signed"]}
     read = _read_figures(store, store.version())
-    with st.container(horizontal=True, gap="large"):
+    with st.container(horizontal=True, gap="medium"):
         for label, count in figures.items():
             st.metric(label, f"{count:,}", width="content")
         if counts["open"]:

@@ -83,7 +83,7 @@ export class Layout {
       fill(this.summary, shown && caseBriefing(open, hasDetails, () => this.page.signing.tell()));
     });
     whenChanged(this.scrolled, shown?.stamp, () => {
-      for (const part of [this.scrolled, this.page.root]) part.scrollTop = 0;
+      for (const part of [this.scrolled, this.panel, this.page.root]) part.scrollTop = 0;
     });
     this.report.show();
     this.note.show(joined(draft?.note, marking.early.note), preferences().hideIdentities);
