@@ -98,6 +98,7 @@ def test_a_mirrored_film_says_so_and_states_no_side(analyze):
         ("bases_cut", "bases"),
         ("side_cut", "side"),
         ("covered", "covered"),
+        ("no_frontal", "frontal"),
     ],
 )
 def test_part_of_the_lungs_gives_a_notice_and_neither_unlikely_nor_a_ratio(analyze, fault, words):

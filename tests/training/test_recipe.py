@@ -40,7 +40,8 @@ def test_the_shipped_members_were_trained_by_the_shipped_recipes():
     for member in bundle.members:
         recipe = recipes[member.name]
         learned = {"has_abnormal": member.has_abnormal}
-        assert member == recipe.spec(bundle.finding_names).model_copy(update=learned)
+        trained = recipe.spec(bundle.finding_names).model_copy(update=learned)
+        assert member == recipe.as_served(trained)
         trained_by = bundle.manifest.training["members"][member.name]["recipe"]
         assert Training(**trained_by) == recipe.training
 

@@ -1,4 +1,9 @@
-"""A folder that holds all that belongs to one set of weights."""
+"""A folder that holds all that belongs to one set of weights.
+
+Beside the manifest lie members/NAME.safetensors, anatomy.safetensors, gate.safetensors,
+fitted.json, patients.json, outputs/SET/ and aggregates/; with heads or imported models, also
+encoder.safetensors.
+"""
 
 import copy
 import hashlib

@@ -1,4 +1,8 @@
-"""Fitting the input gate, from the films that a bundle is trained or calibrated on."""
+"""Fitting the input gate, from the films that a bundle is trained or calibrated on.
+
+A bundle that is calibrated on other data fits the features, textures and limits itself, and takes
+the shipped layout network.
+"""
 
 import warnings
 from dataclasses import replace

@@ -47,8 +47,9 @@ def corners_of(mask: NDArray[np.bool_]) -> tuple[float, float, float, float]:
 
 
 def largest_piece(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    count, pieces, sizes, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
-    return np.asarray(pieces == 1 + sizes[1:, cv2.CC_STAT_AREA].argmax()) if count > 1 else mask
+    count, pieces = cv2.connectedComponents(mask.astype(np.uint8))
+    # The background counts as one.
+    return np.asarray(pieces == np.bincount(pieces[mask]).argmax()) if count > 2 else mask
 
 
 def enlarged(log_odds: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -72,7 +73,7 @@ class Chest:
         masks = [largest_piece(each > 0) for each in fine]
         # What is surely inside, of all that may be: low for a vague edge or a second piece.
         sureness = [
-            (mask & (each > 1)).sum() / max((each > -1).sum(), 1)
+            np.count_nonzero(mask & (each > 1)) / (np.count_nonzero(each > -1) or 1)
             for mask, each in zip(masks, fine, strict=True)
         ]
         chest = cls(masks[0], masks[1], masks[2], crop)

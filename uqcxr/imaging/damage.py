@@ -1,4 +1,7 @@
-"""Finding the damage that decoders read past, above all zeros where a part of a file was lost."""
+"""Finding the damage that decoders read past, above all zeros where a part of a file was lost.
+
+Zeros at the end of an uncompressed file look like a black border, so the film check judges those.
+"""
 
 import io
 import os

@@ -42,6 +42,11 @@ class Heatmaps:
         placed.setflags(write=False)
         return placed
 
+    @cached_property
+    def _consensus(self) -> NDArray[np.float32]:
+        pairs = ((self.of_every_member(name), self._weights_for(name)) for name in self.findings)
+        return np.stack([weighted_map(*pair) for pair in pairs])
+
     def of_every_member(self, finding: str) -> NDArray[np.float32]:
         """Return (member, GRID, GRID), NaN for a member that never learned the finding."""
         return self._on_film[:, self.findings.index(finding)]
@@ -53,7 +58,7 @@ class Heatmaps:
 
     def consensus(self, finding: str) -> NDArray[np.float32]:
         """Return the members' weighted mean, which is empty if none learned the finding."""
-        return weighted_map(self.of_every_member(finding), self._weights_for(finding))
+        return np.array(self._consensus[self.findings.index(finding)])
 
     def disagreement(self, finding: str) -> NDArray[np.float32]:
         """Return the members' weighted standard deviation, doubled so that its limit is 1."""
@@ -127,13 +132,14 @@ def peak_of(cells: NDArray[np.float32]) -> Point | None:
 def regions_of(cells: NDArray[np.float32], level: float) -> list[NDArray[np.bool_]]:
     """Return masks of the pieces of a map that lie above this share of its peak, highest first."""
     fine = enlarged(cells)
-    above = fine > level * fine.max()
-    count, pieces = cv2.connectedComponents(above.astype(np.uint8))
-    heights = np.zeros(count, np.float32)
-    np.maximum.at(heights, pieces[above], fine[above])
+    peak, level = float(fine.max()), float(level)
+    count, pieces = cv2.connectedComponents((fine > level * peak).astype(np.uint8))
     # A piece that barely clears the level is a speck, and no second lesion.
-    strong = heights > (level + 0.25 * (1 - level)) * fine.max()
-    return [pieces == piece for piece in np.argsort(-heights)[:MOST_REGIONS] if strong[piece]]
+    strong = np.flatnonzero(fine > (level + 0.25 * (1 - level)) * peak)
+    heights = np.zeros(count, np.float32)
+    np.maximum.at(heights, pieces.take(strong).astype(np.intp), fine.take(strong))
+    highest = np.argsort(-heights)[:MOST_REGIONS].tolist()
+    return [pieces == piece for piece in highest if heights[piece]]
 
 
 def _place(cam: NDArray[np.float32], crop: Crop) -> NDArray[np.float32]:

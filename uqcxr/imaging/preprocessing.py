@@ -83,15 +83,22 @@ class Views:
         window, self._within = Crop().window(within or Crop(), pixels.shape)
         self._pixels, self._shape = pixels[window], pixels.shape
         self._equalised: dict[object, Prepared] = {}
+        self._prepared: dict[object, Prepared] = {}
 
     def prepare(self, settings: Preprocessing, lungs: Crop | None = None) -> Prepared:
         """Reduce the film to a square. What lies past black (0) or white (1) is not seen."""
+        key = settings, lungs if settings.crop_to_lungs else None
+        if key not in self._prepared:
+            self._prepared[key] = self._square(*key)
+        return self._prepared[key]
+
+    def _square(self, settings: Preprocessing, lungs: Crop | None) -> Prepared:
         clahe = settings.clahe_clip, settings.clahe_tiles
         key = settings.trim_borders, settings.working_size, settings.stretch_contrast, clahe
         if key not in self._equalised:
             self._equalised[key] = _equalise(self._pixels, settings)
         grey, crop = self._equalised[key].pixels, self._within.part(self._equalised[key].crop)
-        if settings.crop_to_lungs and lungs:
+        if lungs:
             window, crop = crop.window(lungs, grey.shape)
             grey = grey[window]
 

@@ -91,7 +91,11 @@ class Ensemble:
             closer, started = self._start(views)
             check = check.then(closer)
 
-        outputs, crops, features = self._members.finish(started)
+        # The gate judges while the later members still run.
+        features = started[0].outputs.result()[0]
+        layout = views.prepare(LAYOUT_VIEW).pixels
+        refusal, unfamiliarity = self.gate.judge(layout, features) if self.gate else (None, np.nan)
+        outputs, crops = self._members.finish(started)
         pairs = list(zip(self.specs, outputs, strict=True))
         logits = [spec.arrange(spec.log_odds(each.logits), self.findings) for spec, each in pairs]
         ages = np.array([each.age if spec.has_age else [np.nan] * 2 for spec, each in pairs], "f4")
@@ -102,8 +106,6 @@ class Ensemble:
             else np.full((len(self.findings), 1, 1), np.nan, np.float32)
             for spec, each in pairs
         ]
-        layout = views.prepare(LAYOUT_VIEW).pixels
-        refusal, unfamiliarity = self.gate.judge(layout, features) if self.gate else (None, np.nan)
         return RawAnswer(
             film=film,
             refusal=refusal,

@@ -70,9 +70,13 @@ class FilmCheck:
     @property
     def unseen(self) -> list[str]:
         """Sentences on the parts of the lungs that the picture lacks."""
-        if self.finds("no_frontal") or self.finds("two_views"):
-            return []
+        if not self.shows_one_frontal:
+            return ["No single frontal view of the whole chest was found."]
         return [sentence for check, sentence in _UNSEEN.items() if self.finds(check)]
+
+    @property
+    def shows_one_frontal(self) -> bool:
+        return not (self.finds("no_frontal") or self.finds("two_views"))
 
     @property
     def is_mirrored(self) -> bool:
@@ -107,7 +111,7 @@ def chest_finder(anatomy: StoredNetwork | None) -> Callable[[Views], Chest | Non
 
     def find(views: Views) -> Chest | None:
         view = views.prepare(anatomy.spec.preprocessing)
-        return Chest.from_log_odds(network.start(0, view.pixels).result()[0][:3], view.crop)
+        return FilmCheck.from_outputs(network.start(0, view.pixels).result(), view.crop).chest
 
     return find
 

@@ -64,14 +64,12 @@ class Members:
             elif spec.kind != "head":
                 self.readers.append(reader(stored))
 
-    def finish(
-        self, started: list[Started]
-    ) -> tuple[list[MemberOutputs], tuple[Crop, ...], NDArray[np.float32]]:
-        """Wait for the readers. Return each member's outputs and crop, and the first features."""
+    def finish(self, started: list[Started]) -> tuple[list[MemberOutputs], tuple[Crop, ...]]:
+        """Wait for the readers, and return each member's outputs and crop."""
         first, others = started[0], iter(started[self._has_encoder :])
         read = [first if spec.kind == "head" else next(others) for spec in self._specs]
         outputs = [
             self._heads.get(spec.name, MemberOutputs)(*each.outputs.result())
             for spec, each in zip(self._specs, read, strict=True)
         ]
-        return outputs, tuple(each.crop for each in read), first.outputs.result()[0]
+        return outputs, tuple(each.crop for each in read)

@@ -32,7 +32,7 @@ def objection_to(raw: RawAnswer) -> tuple[Refusal | None, str | None]:
     elif refusal != "not_a_chest" and check.finds("two_views"):
         refusal = "two_views"
     # The gate knows only that the picture is unlike a whole frontal film. The check may know why.
-    elif refusal in ("lateral", "orientation") and check.unseen:
+    elif refusal in ("lateral", "orientation") and check.shows_one_frontal and check.unseen:
         return "incomplete", f"{' '.join(check.unseen)} Too little of the chest is left to score."
     elif refusal and check.chest and check.finds("photo"):
         refusal = "photo"

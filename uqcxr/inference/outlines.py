@@ -36,13 +36,14 @@ def region_of(mask: NDArray[np.bool_], chest: Chest | None) -> Region:
     if chest is None:
         return Region(outline=outline)
     places = (np.arange(len(mask)) + 0.5) / len(mask)
-    on_left = np.average(places < chest.midline, weights=mask.sum(0))
+    by_column, by_row = (mask.view(np.uint8).sum(axis, np.uint16) for axis in (0, 1))
+    on_left = by_column[places < chest.midline].sum() / by_column.sum()
     # A film is shown as if facing the patient.
     side: Literal["right", "left"] = "right" if on_left > 0.5 else "left"
     return Region(
         outline=outline,
         side=side if max(on_left, 1 - on_left) > _ONE_SIDED else None,
-        zone=chest.zone_at(float(np.average(places, weights=mask.sum(1)))),
+        zone=chest.zone_at(float(places @ by_row / by_row.sum())),
     )
 
 

@@ -1,7 +1,7 @@
 """A network as an OpenVINO graph, whose weights are filled in without torch.
 
 Tracing needs torch and takes seconds a network, so the shipped bundle's graphs are shipped too.
-`write_shipped` writes them again. Another library's model is stored as a graph, weights and all.
+Another library's model is stored as a graph, weights and all.
 """
 
 import gzip
@@ -27,7 +27,8 @@ if TYPE_CHECKING:
     from uqcxr.models.runtime import StoredNetwork
 
 SHIPPED = ASSETS / "graphs"
-# Raise it when what a network computes changes, so that old graphs and compilations are not used.
+# Raise it when what a network computes changes, in integers too, so that old graphs and
+# compilations are not used.
 VERSION = 3
 _tracing = threading.Lock()
 
@@ -55,7 +56,9 @@ def graph_of(stored: "StoredNetwork") -> Any:
     weights = unpack_weights(stored.read_weights())
     square, *others = graph.get_parameters()
     for each in others:
-        each.output(0).replace(openvino().op.Constant(weights[each.friendly_name]).output(0))
+        constant = openvino().op.Constant(weights[each.friendly_name])
+        constant.friendly_name = each.friendly_name
+        each.output(0).replace(constant.output(0))
     return openvino().Model(graph.get_results(), [square])
 
 

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import logging
 import os
+import platform
 import shutil
 import sys
 import threading
@@ -19,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uqcxr.errors import UqcxrError
-from uqcxr.models import graphs
+from uqcxr.models import graphs, quantisation
 from uqcxr.models.graphs import openvino
 from uqcxr.models.spec import AnatomySpec, MemberSpec
 from uqcxr.paths import cache_folder, replacing
@@ -129,16 +130,25 @@ class _Compiler:
     def __init__(self, runtime: Runtime, *, threads: int) -> None:
         self.core = openvino().Core()
         capabilities = self.core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        halved = runtime == "openvino" and has_bfloat16()
-        self.settings = {
-            "INFERENCE_PRECISION_HINT": "bf16" if halved else "f32",
-            "INFERENCE_NUM_THREADS": threads,
-            "ENABLE_CPU_PINNING": False,
-        }
+        self._in_integers = runtime == "openvino" and platform.machine() in ("x86_64", "AMD64")
+        self._halved = runtime == "openvino" and has_bfloat16()
+        self._threads = threads
         processor = self.core.get_property("CPU", "FULL_DEVICE_NAME")
-        terms = (graphs.VERSION, openvino().__version__, processor, capabilities, self.settings)
+        terms = (graphs.VERSION, openvino().__version__, processor, capabilities, runtime, threads)
         key = hashlib.sha256(repr(terms).encode()).hexdigest()[:12]
         self.folder = cache_folder() / "compiled" / key
+
+    def _is_quantised(self, stored: StoredNetwork) -> bool:
+        return self._in_integers and quantisation.ranges_file(stored).exists()
+
+    def _settings(self, stored: StoredNetwork) -> dict[str, object]:
+        # Between integer layers, bfloat16 would double the error and save a twentieth of the time.
+        halved = self._halved and not self._is_quantised(stored)
+        return {
+            "INFERENCE_PRECISION_HINT": "bf16" if halved else "f32",
+            "INFERENCE_NUM_THREADS": self._threads,
+            "ENABLE_CPU_PINNING": False,
+        }
 
     def has(self, stored: StoredNetwork) -> bool:
         return (self.folder / stored.id).exists()
@@ -161,12 +171,15 @@ class _Compiler:
                 _log.warning("A compiled network in %s was damaged: rebuilding it.", self.folder)
                 return None
             blob = openvino().Tensor(saved[:-4])
-            return self.core.import_model(blob, "CPU", self.settings)
+            return self.core.import_model(blob, "CPU", self._settings(stored))
         except (OSError, RuntimeError):
             return None
 
     def _compile(self, stored: StoredNetwork) -> Any:
-        compiled = self.core.compile_model(graphs.graph_of(stored), "CPU", self.settings)
+        graph = graphs.graph_of(stored)
+        if self._is_quantised(stored):
+            quantisation.quantise(graph, quantisation.ranges_file(stored).read_bytes())
+        compiled = self.core.compile_model(graph, "CPU", self._settings(stored))
         # A cache that cannot be written only makes the next start slow too.
         with contextlib.suppress(OSError), replacing(self.folder / stored.id) as temporary:
             blob = compiled.export_model().getbuffer()

@@ -94,16 +94,23 @@ class MemberRecipe(MemberSpec):
     seed: int = Field(ge=0)
     training: Training
     kind: Literal["timm"] = "timm"
+    served_size: int | None = Field(default=None, ge=32, le=2048)
+    """The input's side once it is trained, if another: one of its `early_sizes` is faster."""
 
     def spec(self, findings: tuple[str, ...]) -> MemberSpec:
         """Return the member that this makes from data with these findings."""
-        stated = self.model_dump(exclude={"training"})
+        stated = self.model_dump(exclude={"training", "served_size"})
         derived = {
             "outputs": findings,
             "findings": findings,
             "has_age": self.training.age_weight > 0,
         }
         return MemberSpec.model_validate(stated | derived)
+
+    def as_served(self, trained: MemberSpec) -> MemberSpec:
+        size = self.served_size or trained.preprocessing.size
+        view = trained.preprocessing.model_copy(update={"size": size})
+        return trained.model_copy(update={"preprocessing": view})
 
     @property
     def needs_anatomy(self) -> bool:

@@ -183,7 +183,8 @@ class Run:
         member = trainer.run(self.progress)
         if accelerator.is_main_process:
             saw_normal = bool((targets.abnormal[films.rows("train")] == 0).any())
-            spec = as_learned(member.spec, films, has_abnormal=recipe.dense and saw_normal)
+            learned = as_learned(member.spec, films, has_abnormal=recipe.dense and saw_normal)
+            spec = recipe.as_served(learned)
             record = {"recipe": training.model_dump(), "history": trainer.standing.history}
             files = {
                 weights_file(spec): pack_weights(member),
