@@ -89,12 +89,13 @@ def crowded_zip():
     return data[:entry] + index + patched(data[end:], 12, struct.pack("<I", len(index)))
 
 
-TOO_MANY_PIXELS = "60000 x 60000 pixels, and the limit is 80 million"
+OVER_THE_LIMIT = "pixels, and the limit is 80 million"
+TOO_MANY_PIXELS = f"60000 x 60000 {OVER_THE_LIMIT}"
 CASES = {
     "png": (huge_png, TOO_MANY_PIXELS),
-    "jpeg": (huge_jpeg, TOO_MANY_PIXELS),
+    "jpeg": (huge_jpeg, OVER_THE_LIMIT),
     "jpeg 2000": (huge_jpeg_2000, TOO_MANY_PIXELS),
-    "tiff": (huge_tiff, TOO_MANY_PIXELS),
+    "tiff": (huge_tiff, OVER_THE_LIMIT),
     "bmp": (
         lambda: patched(picture(chest(), "BMP"), 18, struct.pack("<II", HUGE, HUGE)),
         TOO_MANY_PIXELS,

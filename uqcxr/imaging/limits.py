@@ -28,14 +28,18 @@ def check_bytes(size: int) -> None:
         )
 
 
+def too_large(size: str) -> FilmError:
+    return FilmError(
+        f"The image is too large: its header says {size}, "
+        f"and the limit is {MAX_PIXELS // 1_000_000} million."
+    )
+
+
 def check_size(width: int, height: int) -> None:
     """Refuse an image by the size in its header, before any pixel is decoded."""
     size = f"{width} x {height} pixels"
     if width * height > MAX_PIXELS:
-        raise FilmError(
-            f"The image is too large: its header says {size}, "
-            f"and the limit is {MAX_PIXELS // 1_000_000} million."
-        )
+        raise too_large(size)
     if min(width, height) < MIN_SIDE:
         raise NotAFilmError(
             f"The image is too small to read: {size}, like an icon or a thumbnail. "

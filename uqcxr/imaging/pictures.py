@@ -10,7 +10,7 @@ from PIL import Image, ImageFile
 
 from uqcxr.errors import FilmError, NotAFilmError
 from uqcxr.imaging.damage import CORRUPT_JPEG, decoder_warnings, has_hole
-from uqcxr.imaging.limits import check_size
+from uqcxr.imaging.limits import check_size, too_large
 from uqcxr.imaging.raster import Raster, Values, grey_of, sample_of, spanning
 
 _PLUGINS = {
@@ -59,6 +59,9 @@ def decode_picture(data: bytes, kind: str) -> Raster:
         values, negative = _stored_values(data, kind)
     except (FilmError, MemoryError):
         raise
+    except Image.DecompressionBombError as error:
+        # From 13.1, Pillow applies its own limit while it reads a JPEG's or a TIFF's header.
+        raise too_large(f"over {2 * (Image.MAX_IMAGE_PIXELS or 0):,} pixels") from error
     except Exception as error:
         raise FilmError(
             f"The {kind} file is cut off or damaged, or its header is wrong about its size. "
