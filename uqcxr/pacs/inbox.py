@@ -7,6 +7,7 @@ import shutil
 import sys
 import threading
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -33,10 +34,14 @@ class Inbox:
         """Return once the file would survive a power cut, or raise OSError."""
         if shutil.disk_usage(self.folder).free < len(data) + RESERVE_BYTES:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        name = f"{time.time_ns() // 1000}-{secrets.token_hex(4)}.dcm"
-        with replacing(self.folder / name) as temporary:
+        path = self.folder / f"{time.time_ns() // 1000}-{secrets.token_hex(4)}.dcm"
+        with replacing(path) as temporary:
             temporary.touch(mode=0o600)
             temporary.write_bytes(data)
+        if sys.platform == "linux":
+            # Finding fresh memory to cache a backlog in costs more than reading it back.
+            with suppress(OSError), path.open("rb") as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         # The new name is part of the folder, which Windows cannot open and need not flush.
         if sys.platform != "win32":
             descriptor = os.open(self.folder, os.O_RDONLY)

@@ -19,6 +19,7 @@ from starlette.routing import Route
 from uqcxr.errors import ServerError, UqcxrError
 from uqcxr.imaging import decoding
 from uqcxr.imaging.limits import MEGABYTE
+from uqcxr.pacs.inbox import Inbox
 from uqcxr.ui import access, api, shell, status
 from uqcxr.ui.analyse.listed_file import example_file
 from uqcxr.ui.components import WEB
@@ -76,11 +77,15 @@ async def lifespan(_: object) -> AsyncIterator[None]:
 
 
 def _prepare() -> None:
-    """Make ready what the home page needs and, once that is on screen, what the others do."""
+    """Make ready what the home page needs and, once no film waits, what the others do."""
     decoding.warm_up()
     try:
         example_file(shell.load_analyzer())
+        # The libraries and the model stay for good, and every collection would stop to walk them.
+        gc.freeze()
         time.sleep(_HOME_PAGE_SECONDS)
+        while Inbox().is_busy():
+            time.sleep(_HOME_PAGE_SECONDS)
         from uqcxr.ui.evidence import sources
 
         sources.warm_up()
