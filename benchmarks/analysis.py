@@ -36,15 +36,18 @@ def run() -> Iterator[Row]:
 
 
 def _one_film(analyzer: Analyzer, baseline: Baseline, path: Path) -> Iterator[Row]:
-    def whole_answer() -> None:
-        maps = analyzer.analyze(path).heatmaps
+    unrounded = Analyzer(analyzer.bundle, "openvino-float32")
+
+    def whole_answer(by: Analyzer) -> None:
+        maps = by.analyze(path).heatmaps
         assert maps
         for finding in maps.findings:
             maps.consensus(finding), maps.disagreement(finding)
 
-    ours, plain, mapped = in_turn(
-        9,
-        whole_answer,
+    ours, exact, plain, mapped = in_turn(
+        21,
+        lambda: whole_answer(analyzer),
+        lambda: whole_answer(unrounded),
         lambda: baseline.probabilities([path]),
         lambda: baseline.with_one_heatmap(path),
     )
@@ -54,6 +57,12 @@ def _one_film(analyzer: Analyzer, baseline: Baseline, path: Path) -> Iterator[Ro
     )
     yield Row(work, measured, f"the paper's probabilities, {plain * 1000:.0f} ms", plain / ours)
     yield Row("the same", measured, f"and one heatmap, {mapped * 1000:,.0f} ms", mapped / ours)
+    yield Row(
+        "the same, with `UQCXR_RUNTIME=openvino-float32`",
+        f"{exact * 1000:.0f} ms",
+        f"the paper's probabilities, {plain * 1000:.0f} ms",
+        plain / exact,
+    )
 
 
 def _forward_passes(analyzer: Analyzer) -> Row:

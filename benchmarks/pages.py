@@ -45,6 +45,8 @@ def timings() -> Iterator[Row]:
         )
         reference = f"{bare:.1f} s for a Streamlit app of one line"
         yield Row("`uqcxr serve` to the example on screen", f"{took:.1f} s", reference)
+        first = _start(folder, browser, folder / "empty cache")
+        yield Row("the same, first start", f"{first:.1f} s", f"{first / took:.1f}x a later start")
         with _serving(folder) as server:
             page = open_analyse(_new_page(browser), server)
             for kind, path in films.items():
@@ -88,18 +90,18 @@ def memory() -> Iterator[Row]:
             )
 
 
-def _serving(folder: Path) -> Server:
-    return Server(folder, env={"UQCXR_CACHE": cache_folder()}).wait()
+def _serving(folder: Path, cache: Path | None = None) -> Server:
+    return Server(folder, env={"UQCXR_CACHE": cache or cache_folder()}).wait()
 
 
 def _new_page(browser: Browser) -> Page:
     return browser.new_page(viewport={"width": 1366, "height": 768})
 
 
-def _start(folder: Path, browser: Browser) -> float:
+def _start(folder: Path, browser: Browser, cache: Path | None = None) -> float:
     with _new_page(browser) as page:
         began = time.perf_counter()
-        with _serving(folder) as server:
+        with _serving(folder, cache) as server:
             open_analyse(page, server)
             return time.perf_counter() - began
 
