@@ -109,3 +109,10 @@ def test_the_status_command_fails_on_a_warning(sqlite_store):
     assert result.exit_code == 1
     assert "Last film received: none yet" in result.output
     assert "A folder has gone." in result.output
+
+
+@pytest.mark.parametrize("words", ["status", "backup {}", "purge --days 1", "reroute OLD --drop"])
+def test_upkeep_in_the_wrong_data_folder_is_refused_and_makes_nothing(words, home, tmp_path):
+    error = uqcxr(*words.format(tmp_path / "copy.sqlite").split()).exception
+    assert f"no worklist at {home}" in str(error)
+    assert not list(tmp_path.rglob("*.sqlite"))

@@ -1,12 +1,15 @@
 """`uqcxr status`, `reroute`, `purge` and `backup`. Each works while the server runs."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from uqcxr.cli.console import complain, progress_bar, show, tell
-from uqcxr.errors import ExportError
+from uqcxr.errors import ExportError, StoreError
+
+if TYPE_CHECKING:
+    from uqcxr.review.store import Store
 
 
 def status() -> None:
@@ -16,9 +19,8 @@ def status() -> None:
     result has waited ten minutes, a followed folder has gone, or less than 2 GB is free.
     """
     from uqcxr.pacs.status import read_status
-    from uqcxr.review.store import open_store
 
-    now = read_status(open_store())
+    now = read_status(_existing_store())
     for name, figure in now.figures().items():
         show(f"{name}: {figure}")
     for warning in now.warnings:
@@ -41,7 +43,6 @@ def reroute(
     """
     from uqcxr.review import deliveries
     from uqcxr.review.settings import ae_title, site_settings
-    from uqcxr.review.store import open_store
 
     try:
         old, to = ae_title(old), None if to is None else ae_title(to)
@@ -51,7 +52,7 @@ def reroute(
         raise typer.BadParameter("give either --to with another AE title, or --drop.")
     if any(each.title == old for each in site_settings().dicom.send_to):
         raise typer.BadParameter(f"{old} is still in send_to in settings.toml.")
-    with open_store().database.writing() as connection:
+    with _existing_store().database.writing() as connection:
         unsent = deliveries.reroute(connection, old, to)
     tell(f"Results for {old} now go {f'to {to}' if to else 'nowhere'}.")
     show(f"Cases with unsent results: {', '.join(map(str, unsent)) or 'none'}")
@@ -74,16 +75,16 @@ def purge(
     """
     from uqcxr.review import retention
     from uqcxr.review.settings import load_settings
-    from uqcxr.review.store import open_store
 
     settings = load_settings(purge_unread=unread)
     if (days := settings.keep_films_days if days is None else days) is None:
         raise typer.BadParameter("give --days, or set keep_films_days in settings.toml.")
+    store = _existing_store()
     with progress_bar() as progress:
-        purged = retention.purge(open_store(), days, unread=settings.purge_unread)
+        purged = retention.purge(store, days, unread=settings.purge_unread)
         count = sum(1 for _ in progress.track(purged, description="Purging"))
     tell(f"Purged {count:,} {'film' if count == 1 else 'films'}.")
-    if kept := retention.overdue(open_store(), days):
+    if kept := retention.overdue(store, days):
         or_unread = "" if settings.purge_unread else ", or a reader (--unread purges those too)"
         tell(f"Kept {kept:,} that still await the sending of their results{or_unread}.")
 
@@ -93,13 +94,26 @@ def backup(file: Annotated[Path, typer.Argument(metavar="FILE", dir_okay=False)]
     from uqcxr.paths import remove_unfinished
     from uqcxr.review.access_log import log_exported
     from uqcxr.review.exports.files import saving
-    from uqcxr.review.store import open_store
 
     if file.exists():
         raise ExportError(f"{file} exists, and a backup replaces nothing. Name a new file.")
-    store = open_store()
+    store = _existing_store()
     remove_unfinished(file.parent)
     with saving(file) as temporary:
         store.database.copy_to(temporary)
     log_exported(store, "", "backup")
     tell(f"Wrote the worklist to {file}. It holds every film and name.")
+
+
+def _existing_store() -> "Store":
+    """Run from another account than the server's, these would succeed on a new, empty worklist."""
+    from uqcxr.review.database import database_url
+    from uqcxr.review.store import open_store
+
+    url = database_url()
+    if url.drivername == "sqlite" and not Path(str(url.database)).exists():
+        raise StoreError(
+            f"There is no worklist at {url.database}. "
+            "Run this as the server's account, and with its UQCXR_HOME."
+        )
+    return open_store()
