@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from tests.models.untrained import bundle_of, untrained
-from uqcxr.models import runtime
+from uqcxr.models import graphs, quantisation, runtime
 from uqcxr.models.probes import probes
 from uqcxr.models.runtime import Networks
 from uqcxr.training.run import _accelerator
@@ -33,7 +33,7 @@ def test_a_damaged_compiled_network_is_rebuilt(bundle, tmp_path, monkeypatch, ca
     monkeypatch.setenv("UQCXR_CACHE", str(tmp_path))
     (stored,) = bundle.stored_members
     expected = outputs(stored, "openvino")[2]
-    (file,) = tmp_path.glob(f"compiled/*/{stored.id}")
+    (file,) = tmp_path.glob(f"compiled/*/{stored.id}-*")
     whole = file.read_bytes()
     middle = len(whole) // 2
     for damaged in (whole[:middle] + bytes(65536) + whole[middle + 65536 :], b"", None):
@@ -42,6 +42,20 @@ def test_a_damaged_compiled_network_is_rebuilt(bundle, tmp_path, monkeypatch, ca
             file.write_bytes(damaged)
         np.testing.assert_array_equal(outputs(stored, "openvino")[2], expected)
         assert ("damaged: rebuilding" in caplog.text) == (damaged is not None)
+
+
+def test_ranges_take_effect_on_a_network_that_was_compiled_without(bundle, tmp_path, monkeypatch):
+    monkeypatch.setattr(quantisation, "SHIPPED", tmp_path)
+    monkeypatch.setenv("UQCXR_CACHE", str(tmp_path / "used"))
+    (stored,) = bundle.stored_members
+    before, exact = (outputs(stored, kind)[2] for kind in ("openvino", "openvino-float32"))
+    ranges = quantisation.measure_ranges(graphs.graph_of(stored), probes(64))
+    quantisation.ranges_file(stored).write_bytes(ranges)
+    after = outputs(stored, "openvino")[2]
+    assert not np.array_equal(after, before)
+    monkeypatch.setenv("UQCXR_CACHE", str(tmp_path / "fresh"))
+    np.testing.assert_array_equal(after, outputs(stored, "openvino")[2])
+    np.testing.assert_array_equal(exact, outputs(stored, "openvino-float32")[2])
 
 
 def test_a_gpu_that_torch_cannot_use_leaves_the_work_to_the_processor(bundle, monkeypatch, request):

@@ -32,13 +32,16 @@ def write_graphs_and_ranges(data: Path) -> None:
     views = list(islice((Views(each) for each in pictures if len(each) >= _LEAST_SIDE), _FILMS))
     find_chest = chest_finder(bundle.stored_anatomy)
     lungs = [chest.lungs_with_margin if chest else None for chest in map(find_chest, views)]
-    shutil.rmtree(quantisation.SHIPPED, ignore_errors=True)
-    quantisation.SHIPPED.mkdir()
+    measured = {}
     for stored in bundle.stored_members:
         view = stored.spec.preprocessing
         squares = (each.prepare(view, crop).pixels for each, crop in zip(views, lungs, strict=True))
-        ranges = quantisation.measure_ranges(graphs.graph_of(stored), squares)
-        quantisation.ranges_file(stored).write_bytes(ranges)
+        file = quantisation.ranges_file(stored)
+        measured[file] = quantisation.measure_ranges(graphs.graph_of(stored), squares)
+    shutil.rmtree(quantisation.SHIPPED, ignore_errors=True)
+    quantisation.SHIPPED.mkdir()
+    for file, ranges in measured.items():
+        file.write_bytes(ranges)
 
 
 if __name__ == "__main__":

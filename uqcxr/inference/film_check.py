@@ -69,7 +69,7 @@ class FilmCheck:
 
     @property
     def unseen(self) -> list[str]:
-        """Sentences on the parts of the lungs that the picture lacks."""
+        """Sentences on why the lungs cannot all be judged on this picture."""
         if not self.shows_one_frontal:
             return ["No single frontal view of the whole chest was found."]
         return [sentence for check, sentence in _UNSEEN.items() if self.finds(check)]

@@ -14,6 +14,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, cast, get_args
 
 import numpy as np
@@ -138,12 +139,17 @@ class _Compiler:
         key = hashlib.sha256(repr(terms).encode()).hexdigest()[:12]
         self.folder = cache_folder() / "compiled" / key
 
-    def _is_quantised(self, stored: StoredNetwork) -> bool:
-        return self._in_integers and quantisation.ranges_file(stored).exists()
+    def _ranges(self, stored: StoredNetwork) -> bytes:
+        """Empty for a network that stays in floating point."""
+        file = quantisation.ranges_file(stored)
+        return file.read_bytes() if self._in_integers and file.exists() else b""
+
+    def _file(self, stored: StoredNetwork) -> Path:
+        return self.folder / f"{stored.id}-{zlib.crc32(self._ranges(stored)):08x}"
 
     def _settings(self, stored: StoredNetwork) -> dict[str, object]:
         # Between integer layers, bfloat16 would double the error and save a twentieth of the time.
-        halved = self._halved and not self._is_quantised(stored)
+        halved = self._halved and not self._ranges(stored)
         return {
             "INFERENCE_PRECISION_HINT": "bf16" if halved else "f32",
             "INFERENCE_NUM_THREADS": self._threads,
@@ -151,7 +157,7 @@ class _Compiler:
         }
 
     def has(self, stored: StoredNetwork) -> bool:
-        return (self.folder / stored.id).exists()
+        return self._file(stored).exists()
 
     def runner(self, stored: StoredNetwork) -> _Runner:
         request = (self._cached(stored) or self._compile(stored)).create_infer_request()
@@ -165,7 +171,7 @@ class _Compiler:
 
     def _cached(self, stored: StoredNetwork) -> Any:
         try:
-            saved = np.fromfile(self.folder / stored.id, np.uint8)
+            saved = np.fromfile(self._file(stored), np.uint8)
             # OpenVINO itself would load damaged weights, and answer with them.
             if saved[-4:].tobytes() != _checksum(saved[:-4].data, stored):
                 _log.warning("A compiled network in %s was damaged: rebuilding it.", self.folder)
@@ -177,11 +183,11 @@ class _Compiler:
 
     def _compile(self, stored: StoredNetwork) -> Any:
         graph = graphs.graph_of(stored)
-        if self._is_quantised(stored):
-            quantisation.quantise(graph, quantisation.ranges_file(stored).read_bytes())
+        if ranges := self._ranges(stored):
+            quantisation.quantise(graph, ranges)
         compiled = self.core.compile_model(graph, "CPU", self._settings(stored))
         # A cache that cannot be written only makes the next start slow too.
-        with contextlib.suppress(OSError), replacing(self.folder / stored.id) as temporary:
+        with contextlib.suppress(OSError), replacing(self._file(stored)) as temporary:
             blob = compiled.export_model().getbuffer()
             with temporary.open("wb") as stream:
                 stream.writelines([blob, _checksum(blob, stored)])

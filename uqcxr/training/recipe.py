@@ -94,12 +94,12 @@ class MemberRecipe(MemberSpec):
     seed: int = Field(ge=0)
     training: Training
     kind: Literal["timm"] = "timm"
-    served_size: int | None = Field(default=None, ge=32, le=2048)
+    served_size: int | None = Field(default=None, ge=32, le=2048, exclude=True)
     """The input's side once it is trained, if another: one of its `early_sizes` is faster."""
 
     def spec(self, findings: tuple[str, ...]) -> MemberSpec:
         """Return the member that this makes from data with these findings."""
-        stated = self.model_dump(exclude={"training", "served_size"})
+        stated = self.model_dump(exclude={"training"})
         derived = {
             "outputs": findings,
             "findings": findings,
