@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from uqcxr.models.runtime import StoredNetwork
 
 SHIPPED = ASSETS / "ranges"
+# Without VNNI, x86 sums two products in 16 bits, which now and then overflow. Weights of 7 bits
+# would prevent that, but move the ensemble's answer as much.
 _LARGEST_WEIGHT = 127
 _LEVELS = 256
 # The inputs' share of the channels' differences in scale; the weights bear the rest, as in
