@@ -16,7 +16,7 @@ _NIH_FILM_NAME = r"(?:^|[\\/])(\d{8})_\d{3}(?:\.\w+)?$"
 
 def of_known_patients(bundle: Bundle, films: pd.DataFrame, *splits: str) -> Mask:
     # NIH numbers its patients from 1, as other hospitals do; its film names tell them apart.
-    patients = _nih_patients(films) if _is_from_nih(bundle) else films["patient"]
+    patients = _nih_patients(films) if is_from_nih(bundle) else films["patient"]
     known = patients.isin([each for split in splits for each in bundle.patients.get(split, [])])
     if "train" in splits:
         known |= _nih_patients(films).isin(bundle.patients.get(NIH_TRAIN, []))
@@ -27,7 +27,7 @@ def patients_file(films: pd.DataFrame, earlier: Bundle | None = None) -> bytes:
     """List each split's patients. Those that an earlier bundle trained on count as trained on."""
     splits = {str(split): set(rows["patient"]) for split, rows in films.groupby("split")}
     if earlier:
-        apart = _is_from_nih(earlier) and not _are_nihs(films)
+        apart = is_from_nih(earlier) and not _are_nihs(films)
         for old, new in (("train", NIH_TRAIN if apart else "train"), (NIH_TRAIN, NIH_TRAIN)):
             if inherited := earlier.patients.get(old):
                 splits.setdefault(new, set()).update(inherited)
@@ -46,7 +46,7 @@ def noting_source(bundle: Bundle, films: pd.DataFrame) -> Bundle:
     return bundle.restated(training=bundle.manifest.training | {"source": _NIH})
 
 
-def _is_from_nih(bundle: Bundle) -> bool:
+def is_from_nih(bundle: Bundle) -> bool:
     return bundle.manifest.training.get("source") == _NIH
 
 

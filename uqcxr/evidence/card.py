@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from uqcxr.bundle import Bundle
+from uqcxr.bundle.patients import is_from_nih
 from uqcxr.errors import MissingEvidenceError
 from uqcxr.evidence import answers, decisions, outlines, scores, summary
 from uqcxr.evidence.ages import AGE, age_metrics
@@ -164,7 +165,7 @@ def _limits(bundle: Bundle) -> Iterator[str]:
         "lean on a chest drain or a caption.",
         "Children's films, lateral films and other body parts are out of scope.",
     ]
-    if training.get("source"):
+    if is_from_nih(bundle):
         lines.append(
             "NIH's labels were mined from reports by software and are about 90% right. That limits "
             "the model and every metric scored against them."
@@ -266,7 +267,7 @@ def _questions(test: Source) -> Iterator[str]:
 
 
 def _credits(bundle: Bundle) -> Iterator[str]:
-    if bundle.manifest.training.get("source"):
+    if is_from_nih(bundle):
         yield "## Credits"
         yield (
             "The training films are from "

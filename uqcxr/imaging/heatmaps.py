@@ -132,6 +132,7 @@ def peak_of(cells: NDArray[np.float32]) -> Point | None:
 def regions_of(cells: NDArray[np.float32], level: float) -> list[NDArray[np.bool_]]:
     """Return masks of the pieces of a map that lie above this share of its peak, highest first."""
     fine = enlarged(cells)
+    # With a NumPy float64, each comparison would first widen the whole map.
     peak, level = float(fine.max()), float(level)
     count, pieces = cv2.connectedComponents((fine > level * peak).astype(np.uint8))
     # A piece that barely clears the level is a speck, and no second lesion.

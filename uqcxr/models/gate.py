@@ -62,6 +62,7 @@ def _pool(array: NDArray[np.float32], cells: int) -> NDArray[np.float32]:
     for _ in range(2):
         owner = np.repeat(np.eye(cells, dtype=np.float32), len(array), 1)
         weights = owner.reshape(cells, len(array), cells).sum(2) / len(array)
+        # einsum takes three times as long on a transposed view.
         array = np.einsum("gr,rch->cgh", weights, np.ascontiguousarray(array))
     return array
 
